@@ -1,0 +1,24 @@
+"""Text from clusters and users: shown safely, and matched against globs."""
+
+from fnmatch import fnmatchcase
+
+
+def printable(text: str) -> str:
+    """Spell out control and direction characters, so that a terminal or log cannot obey them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def shorten(text: str, most: int = 300) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
+def matches(pattern: str, name: str) -> bool:
+    """A name always matches itself, even one that looks like a glob."""
+    return pattern == name or (is_glob(pattern) and fnmatchcase(name, pattern))
