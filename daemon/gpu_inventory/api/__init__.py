@@ -1,0 +1,1 @@
+"""Queries, manifests and answer bodies, with no HTTP: the routes and the CLI share them."""

@@ -1,0 +1,154 @@
+"""The body of `/v1/inventory`."""
+
+from collections.abc import Sequence
+
+from gpu_inventory.api.board import Board, Context
+from gpu_inventory.api.bodies import ContextEntry, ContextRow, Inventory, Pending, Total
+from gpu_inventory.api.queries import InventoryQuery
+from gpu_inventory.core.accounts import Account
+from gpu_inventory.core.errors import listing
+from gpu_inventory.core.records import Kind, Notice
+from gpu_inventory.core.view import Group
+
+_KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
+
+
+def inventory(board: Board, query: InventoryQuery) -> Inventory:
+    selection = board.select(query.context)
+    _, twins = _overlaps(board, [c for c in board.contexts.values() if c.has_view])
+    entries = [_entry(c, query.model, twins.get(c.name)) for c in selection.contexts]
+    live = [context for context in selection.contexts if context.state == "live"]
+    totals = board.memo.get(board.changes, query, lambda: _totals(board, live, query.model))
+    warnings = selection.warnings + absent_models(selection.contexts, query.model)
+    return Inventory(board.revision, selection.complete, warnings, entries, totals)
+
+
+def absent_models(contexts: Sequence[Context], patterns: Sequence[str]) -> list[Notice]:
+    if not patterns:
+        return []
+    present = [
+        (c.ledger.naming, key[0]) for c in contexts if c.has_view for key in c.ledger.view.groups
+    ]
+    if any(naming.selects(patterns, name) for naming, name in present):
+        return []
+    names = listing({name for _, name in present}, 50)
+    return [Notice("unknown_model", f"no context has {listing(patterns, 5)}; present are: {names}")]
+
+
+def usage(
+    source: Account | Group, known: bool
+) -> tuple[int | None, int | None, int | None, int | None]:
+    """A row's `used`, `preemptible`, `free` and `unavailable`."""
+    if not known:
+        return None, None, None, None
+    return source.used, source.preemptible, source.free, source.unavailable
+
+
+def rows(context: Context) -> list[ContextRow]:
+    def compute() -> list[ContextRow]:
+        known = context.usage_known
+        found = [
+            ContextRow(
+                *key,
+                group.capacity,
+                group.allocatable,
+                *usage(group, known),
+                len(group.members),
+                max(group.nodes_by_free) if known else None,
+            )
+            for key, group in context.ledger.view.groups.items()
+            if known or group.capacity
+        ]
+        return sorted(found, key=lambda row: (_KIND_ORDER[row.kind], row.model, row.resource))
+
+    return context.cached("rows", compute)
+
+
+def pending(context: Context) -> list[Pending]:
+    def compute() -> list[Pending]:
+        counts = context.ledger.pending()
+        return [
+            Pending(
+                name, counts.get((name, False), 0) + (gated := counts.get((name, True), 0)), gated
+            )
+            for name in sorted({name for name, _ in counts})
+        ]
+
+    return context.cached("pending", compute)
+
+
+def context_notices(context: Context) -> list[Notice]:
+    own = context.cached("notices", context.ledger.notices) if context.has_view else []
+    return [*context.notices, *own]
+
+
+def _chosen_rows(context: Context, models: Sequence[str]) -> list[ContextRow]:
+    if not models:
+        return rows(context)
+    return [row for row in rows(context) if context.ledger.naming.selects(models, row.model)]
+
+
+def _entry(context: Context, models: Sequence[str], twins: set[str] | None) -> ContextEntry:
+    warnings = context_notices(context)
+    if twins:
+        detail = f"it shows nodes that {listing(twins, 5)} shows too; totals count them once"
+        warnings.append(Notice("duplicate_nodes", detail + ", but a PromQL sum does not"))
+    chosen: list[ContextRow] = []
+    waiting: list[Pending] | None = []
+    if context.has_view:
+        chosen = _chosen_rows(context, models)
+        waiting = pending(context) if context.usage_known else None
+        if models and waiting:
+            waiting = [p for p in waiting if any(row.resource == p.resource for row in chosen)]
+    age = None if context.age_seconds is None else round(context.age_seconds, 1)
+    return ContextEntry(context.name, context.state, age, context.error, warnings, chosen, waiting)
+
+
+def _totals(board: Board, live: list[Context], models: Sequence[str]) -> list[Total]:
+    totals: dict[tuple[str, Kind], Total] = {}
+
+    def add(source: Account | Group, sign: int) -> None:
+        key = (source.model.name, source.model.kind)
+        total = totals.get(key) or totals.setdefault(key, Total(*key))
+        total.capacity += sign * source.capacity
+        total.allocatable += sign * source.allocatable
+        total.used += sign * source.used
+        total.preemptible += sign * source.preemptible
+        total.free += sign * source.free
+        total.unavailable += sign * source.unavailable
+
+    repeats, _ = _overlaps(board, live)
+    for context in live:
+        view, selects = context.ledger.view, context.ledger.naming.selects
+        groups = {k: g for k, g in view.groups.items() if not models or selects(models, k[0])}
+        for group in groups.values():
+            add(group, 1)
+        for name in repeats.get(context.name, ()):
+            for account in view.nodes[name].accounts:
+                if account.key in groups:
+                    add(account, -1)
+    present = [total for total in totals.values() if total.capacity or total.used]
+    return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))
+
+
+def _overlaps(
+    board: Board, contexts: list[Context]
+) -> tuple[dict[str, list[str]], dict[str, set[str]]]:
+    """By context: its nodes that an earlier one has too, and the contexts it shares nodes with."""
+
+    def compute() -> tuple[dict[str, list[str]], dict[str, set[str]]]:
+        first_seen: dict[str, str] = {}
+        repeats: dict[str, list[str]] = {}
+        twins: dict[str, set[str]] = {}
+        for context in contexts:
+            for node, uid in context.ledger.view.accelerator_uids.items():
+                if uid and (first := first_seen.setdefault(uid, context.name)) != context.name:
+                    repeats.setdefault(context.name, []).append(node)
+                    twins.setdefault(context.name, set()).add(first)
+                    twins.setdefault(first, set()).add(context.name)
+        return repeats, twins
+
+    if len(contexts) < 2:
+        return {}, {}
+    version = tuple((c, c.ledger.view.membership) for c in board.contexts.values() if c.has_view)
+    return board.overlap_memo.get(version, tuple(contexts), compute)

@@ -1,0 +1,127 @@
+"""What can be asked, and how query parameters become it."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, Struct, inspect
+
+from gpu_inventory.core.errors import InputError, suggest
+from gpu_inventory.core.rules import Name
+from gpu_inventory.core.selectors import Toleration, is_integer
+from gpu_inventory.core.validation import convert
+
+MAX_COUNT = 100_000
+MAX_WAIT_SECONDS = 300
+
+Names = Annotated[tuple[Name, ...], Meta(max_length=256)]
+Count = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
+Quantity = str | int | float
+
+
+class Query(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class EventsQuery(Query, frozen=True):
+    context: Names = ()
+
+
+class InventoryQuery(EventsQuery, frozen=True):
+    model: Names = ()
+
+
+class PageQuery(InventoryQuery, frozen=True, rename={"after": "continue"}):
+    limit: Annotated[int, Meta(ge=1, le=10000)] = 1000
+    after: str | None = None
+
+
+class NodesQuery(PageQuery, frozen=True):
+    min_free: Annotated[int, Meta(ge=0)] = 0
+    all: bool = False
+
+
+class PodsQuery(PageQuery, frozen=True):
+    node: Names = ()
+    namespace: Names = ()
+
+
+class NamespacesQuery(InventoryQuery, frozen=True):
+    by_label: Name | None = None
+
+
+class FitFields(Query, frozen=True):
+    count: Count | None = None
+    replicas: Count | None = None
+    cpu: Quantity | None = None
+    memory: Quantity | None = None
+    contexts: Names = ()
+    same: Name | None = None
+    preempt: bool = False
+    wait_seconds: Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS)] = 0
+    resource: Name | None = None
+    priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
+
+
+class FitQuery(FitFields, frozen=True):
+    """The scalar fields of a fit request. `context` is another name for `contexts`."""
+
+    model: Names = ()
+    context: Names = ()
+
+
+class FitRequest(FitFields, frozen=True):
+    """Give `count`, or a `manifest` in place of count, cpu, memory, node_selector, tolerations."""
+
+    model: Name | Names | None = None
+    node_selector: Annotated[dict[str, str], Meta(max_length=256)] = {}
+    tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=256)] = ()
+    manifest: dict[str, Any] | None = None
+    validate: bool = True
+
+
+Q = TypeVar("Q", bound=Query)
+
+
+def parse_query(target: type[Q], parameters: Iterable[tuple[str, str]]) -> Q:
+    """An empty value, as a form sends it, counts as not given."""
+    types = _parameter_types(target)
+    values: dict[str, Any] = {}
+    for name, text in parameters:
+        if name not in types:
+            raise InputError(f"unknown parameter; {suggest(name, types)}", name[:100])
+        if not text:
+            continue
+        if isinstance(types[name], inspect.VarTupleType):
+            values.setdefault(name, []).append(text)
+        elif name in values:
+            raise InputError("this parameter may be given only once", name)
+        else:
+            values[name] = _scalar(text, types[name])
+    return convert(values, target)
+
+
+@cache
+def _parameter_types(target: type[Query]) -> dict[str, inspect.Type]:
+    info = inspect.type_info(target)
+    assert isinstance(info, inspect.StructType)
+    return {
+        field.encode_name: field.type.types[0]
+        if isinstance(field.type, inspect.UnionType)
+        else field.type
+        for field in info.fields
+    }
+
+
+def _scalar(text: str, type_: inspect.Type) -> object:
+    """Text that does not parse stays text, for validation to refuse."""
+    if isinstance(type_, inspect.BoolType):
+        return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
+    if isinstance(type_, inspect.IntType) and is_integer(text):
+        return int(text)
+    if isinstance(type_, inspect.FloatType):
+        try:
+            return float(text)
+        except ValueError:
+            pass
+    return text

@@ -1,0 +1,33 @@
+"""Fits that wait for room."""
+
+import asyncio
+
+from gpu_inventory.api.bodies import FitAnswer
+from gpu_inventory.api.fits import Question, answer
+from gpu_inventory.fleet.fleet import Fleet
+
+# Waiters are answered again one at a time, with a rest this many times as long as the work. However
+# many wait, and however busy the clusters are, they get a fifth of the event loop at most.
+_REST_FACTOR = 4
+
+
+class WaitingFits:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._turn = asyncio.Lock()
+        self._rest_until = 0.0
+
+    async def answer(self, question: Question) -> FitAnswer:
+        """The first answer that fits, or the one at the end of the wait."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + question.wait_seconds
+        board = self._fleet.board()
+        result = answer(board, question)
+        while not result.fits and loop.time() < deadline:
+            await self._fleet.changed(board.changes, deadline - loop.time())
+            async with self._turn:
+                await asyncio.sleep(max(0, self._rest_until - loop.time()))
+                started = loop.time()
+                result = answer(self._fleet.board(), question)
+                self._rest_until = loop.time() + _REST_FACTOR * (loop.time() - started)
+        return result

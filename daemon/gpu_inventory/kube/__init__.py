@@ -1,0 +1,1 @@
+"""Credentials, connections, decoders and the list/watch state machine."""
