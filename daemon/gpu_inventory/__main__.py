@@ -1,0 +1,3 @@
+from gpu_inventory.cli.main import main
+
+main()

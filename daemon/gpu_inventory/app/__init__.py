@@ -1,0 +1,1 @@
+"""Wiring: start, stop, signals, logs, systemd notification, reload and check."""

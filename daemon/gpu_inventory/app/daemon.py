@@ -1,0 +1,170 @@
+"""Starts the parts of the daemon, keeps them running, and stops them."""
+
+import asyncio
+import errno
+import gc
+import os
+import resource
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+
+import structlog
+from aiohttp import web
+
+from gpu_inventory import __version__
+from gpu_inventory.app.reload import POLL_SECONDS, Reloader, Source
+from gpu_inventory.app.systemd import Notifier
+from gpu_inventory.config.settings import parse_listen
+from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.records import Notice
+from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.kube.decoders import IJSON_BACKEND
+from gpu_inventory.web import site as web_site
+from gpu_inventory.web.access import Access
+from gpu_inventory.web.metrics import Exporter
+from gpu_inventory.web.tls import Certificates
+
+_SIMULATED = Notice("simulated", "this is a simulated fleet: no cluster, node or GPU in it is real")
+
+log = structlog.get_logger()
+
+
+def tune_process() -> None:
+    """Call once, inside the loop, after the imports."""
+    # A hanging name look-up keeps its thread, and must not hold up the other contexts' look-ups.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(128))
+    # The loop waits this long for the interpreter each time, while a scrape renders.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
+    # Waiting fits and event streams may take 2,000 descriptors; the usual soft limit is 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
+
+
+class Daemon:
+    """Bad settings raise `InputError` here or on entering `running`, before any request."""
+
+    def __init__(self, source: Source) -> None:
+        self._settings = settings = source.settings()
+        self._notifier = Notifier()
+        self._hangup = asyncio.Event()
+        stamp = source.stamp(settings)
+        access = Access(settings.auth, parse_listen(settings.listen)[0])
+        self._plans = source.plans(settings)
+        self._certificates = Certificates(settings.tls) if settings.tls else None
+        self._exporter = Exporter(simulated=source.simulated)
+        self._exporter.options = settings.metrics
+        self._simulated = source.simulated
+        self.fleet = Fleet(
+            notices=[_SIMULATED] * source.simulated, on_listed=self._exporter.observe_list
+        )
+        self.site = web_site.Site(self.fleet, self._exporter, access)
+        self._reloader = Reloader(
+            source, settings, stamp, self.fleet, self.site, self._exporter, self._certificates
+        )
+
+    def request_reload(self) -> None:
+        self._hangup.set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[str]:
+        """Yields the URL that it serves on."""
+        runner = web.AppRunner(
+            self.site.app,
+            access_log=None,
+            handler_cancellation=True,
+            keepalive_timeout=web_site.CLIENT_SECONDS,
+            shutdown_timeout=0.1,
+        )
+        await runner.setup()
+        try:
+            url = await self._listen(runner)
+            async with self.fleet, asyncio.TaskGroup() as group:
+                await self.fleet.apply(self._plans)
+                self._announce(url)
+                chores = (
+                    self._exporter.run(),
+                    self.site.events.run(),
+                    self._reload(),
+                    self._report(),
+                )
+                tasks = [group.create_task(chore) for chore in chores]
+                yield url
+                self._notifier.send("STOPPING=1")
+                for task in tasks:
+                    task.cancel()
+        finally:
+            await runner.cleanup()
+
+    async def _listen(self, runner: web.AppRunner) -> str:
+        host, port = parse_listen(self._settings.listen)
+        context = self._certificates.context if self._certificates else None
+        try:
+            await web.TCPSite(runner, host or None, port, ssl_context=context, backlog=2048).start()
+        except (OSError, UnicodeError) as error:
+            number = getattr(error, "errno", None) or 0
+            cause = os.strerror(number).lower() if number > 0 else "unknown host"
+            remedy = "stop what is using it, or " * (number == errno.EADDRINUSE)
+            raise InputError(
+                f"cannot listen on {self._settings.listen}: {cause}; "
+                f"{remedy}choose another address with --listen"
+            ) from None
+        shown = f"[{host}]" if ":" in host else host or "0.0.0.0"
+        return f"{'https' if context else 'http'}://{shown}:{runner.addresses[0][1]}"
+
+    def _announce(self, url: str) -> None:
+        log.info(
+            "serving a simulated fleet" if self._simulated else "serving",
+            url=url,
+            contexts=len(self._plans),
+            version=__version__,
+            decoder=self._settings.decoder,
+            ijson_backend=IJSON_BACKEND,
+        )
+        if IJSON_BACKEND != "yajl2_c":
+            log.warning(
+                "ijson lacks its C backend and is ten times slower; install it from a wheel"
+            )
+        self._notifier.send("READY=1")
+
+    async def _reload(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._hangup.wait()
+            if self._hangup.is_set():
+                self._hangup.clear()
+                self._notifier.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+                await self._reloader.reload_config()
+                self._notifier.send("READY=1")
+            await self._reloader.poll()
+
+    async def _report(self) -> None:
+        """Feeds the watchdog from the loop, whatever the clusters do."""
+        watchdog_seconds = self._notifier.watchdog_seconds
+        while True:
+            states = Counter(context.state for context in self.fleet.board().contexts.values())
+            status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+            self._notifier.send(
+                f"STATUS=Contexts: {status}", *["WATCHDOG=1"] * bool(watchdog_seconds)
+            )
+            await asyncio.sleep(min(2, watchdog_seconds / 3 or 2))
+
+
+async def serve(source: Source) -> None:
+    """Run until SIGTERM or SIGINT."""
+    daemon, stop = Daemon(source), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    loop.add_signal_handler(signal.SIGINT, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, daemon.request_reload)
+    tune_process()
+    async with daemon.running():
+        await stop.wait()
+    log.info("stopped")

@@ -1,0 +1,56 @@
+"""`check`."""
+
+from typing import Any
+
+import click
+
+from gpu_inventory.cli.options import NO, cluster_options, settings_loader
+from gpu_inventory.cli.terminal import line, show
+from gpu_inventory.cli.views import plural
+
+_STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red"}
+
+
+@click.command(short_help="Check the config and each cluster, with remedies.")
+@cluster_options
+@click.option("--offline", is_flag=True, help="Stop after the config; read no kubeconfig.")
+def check(**flags: Any) -> int:
+    """Check the config, then for each context: the connection, who we are, our permissions, the
+    accelerators found, and what looks wrong.
+
+    Exits 1 on a fault. Warnings alone exit 0.
+    """
+    settings = settings_loader(flags)()
+    import asyncio
+
+    from gpu_inventory.app.check import check_contexts, check_settings
+    from gpu_inventory.app.logs import configure_logs
+    from gpu_inventory.kube.plans import make_plans
+
+    configure_logs("error", "console")
+    check_settings(settings)
+    show(
+        [
+            line(
+                ("ok", "green"),
+                f" {flags['config']} is valid" if flags["config"] else " no config file: defaults",
+            )
+        ]
+    )
+    if flags["offline"]:
+        return 0
+    plans, levels = make_plans(settings), []
+
+    async def report() -> None:
+        async for name, findings in check_contexts(plans):
+            show([[], line((name, "bold"))])
+            for finding in findings:
+                levels.append(finding.level)
+                show([line((f"  {finding.level:<8}", _STYLES[finding.level]), finding.text)])
+                if finding.remedy:
+                    show([line(" " * 10, finding.remedy)])
+
+    asyncio.run(report())
+    counts = [plural(levels.count(level), level) for level in ("fault", "warning")]
+    show([[], line(", ".join(counts))])
+    return NO if "fault" in levels else 0

@@ -1,0 +1,135 @@
+"""`fit`."""
+
+import sys
+from typing import Any
+
+import click
+
+from gpu_inventory.cli.explain import explain
+from gpu_inventory.cli.options import NO, NO_ANSWER, Flags, source_options
+from gpu_inventory.cli.sources import open_source
+from gpu_inventory.cli.terminal import line, show, show_json
+from gpu_inventory.cli.views import notices
+
+_PASSED_ON = ("replicas", "cpu", "memory", "same", "preempt", "resource", "priority", "validate")
+
+
+@click.command(short_help="Say where a job fits now, or why it does not.")
+@click.argument("wanted", metavar="[MODEL:COUNT]", required=False)
+@click.option(
+    "-f",
+    "--manifest",
+    metavar="FILE",
+    help="A Pod or workload in YAML or JSON, - for standard input.",
+)
+@click.option("--model", metavar="GLOB", multiple=True, help="Acceptable models. Repeatable.")
+@click.option("--count", type=int, help="Devices for each replica, if not in MODEL:COUNT.")
+@click.option(
+    "--replicas", type=int, help="Each lives on one node. [default: 1, or the manifest's]"
+)
+@click.option("--cpu", metavar="QUANTITY", help="For each replica, such as 96 or 500m.")
+@click.option("--memory", metavar="QUANTITY", help="For each replica, such as 512Gi.")
+@click.option("--node-selector", metavar="KEY=VALUE", multiple=True, help="Repeatable.")
+@click.option("--toleration", metavar="KEY[=VALUE][:EFFECT]", multiple=True, help="Repeatable.")
+@click.option("--same", metavar="LABEL", help="Keep the replicas on nodes that share its value.")
+@click.option("--preempt", is_flag=True, help="Treat preemptible pods as gone.")
+@click.option("--resource", metavar="NAME", help="Only through this resource.")
+@click.option("--priority", type=int, help="Decides which nominated pods are in the way.")
+@click.option(
+    "--wait", metavar="SECONDS", type=float, default=0, help="Wait for room, 300 s at most."
+)
+@click.option(
+    "--validate/--no-validate", default=True, help="Check the manifest against the schema."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "name"]),
+    default="table",
+    show_default=True,
+)
+@source_options
+def fit(**flags: Any) -> int:
+    """Say where a job fits now, or why it does not.
+
+    \b
+      gpu-inventory fit H100:8 --replicas 4 --same topology.kubernetes.io/zone
+      gpu-inventory fit A100,H100:2      either model; a bare count means any GPU
+      kubectl get pod NAME -o json | gpu-inventory fit -f -
+      best=$(gpu-inventory fit -f job.yaml -o name) && kubectl --context "$best" apply -f job.yaml
+
+    Exits 0 if it fits, 1 if not, and 3 if that is not known. Quotas, queues and admission are not
+    evaluated, and an answer reserves nothing. The data's source is chosen as for `status`.
+    """
+    request = _request(flags)
+    with open_source(flags, follow=flags["wait"] > 0) as (client, contexts):
+        body = client.fit(contexts=contexts, **request)
+    best = body["contexts"][0]
+    if flags["output"] == "json":
+        show_json(body)
+    elif flags["output"] == "table" or not body["fits"]:
+        show(explain(body), err=flags["output"] == "name")
+    else:
+        show(notices(body["warnings"]), err=True)
+        # A script needs the name exactly as it is.
+        click.echo(line(best["name"])[0][0] if sys.stdout.isatty() else best["name"])
+    return 0 if body["fits"] else NO_ANSWER if body["fits"] is None else NO
+
+
+def _request(flags: Flags) -> dict[str, Any]:
+    wanted, manifest, count = flags["wanted"] or "", None, flags["count"]
+    names, colon, number = wanted.rpartition(":")
+    if not colon and not wanted.isdecimal():
+        names, number = wanted, ""
+    if number or colon:
+        if not (number.isascii() and number.isdecimal() and len(number) < 20) or count is not None:
+            raise click.UsageError(
+                f"{wanted!r} is not MODEL:COUNT with one whole number, such as H100:8."
+            )
+        count = int(number)
+    models = [
+        name
+        for text in (names, *flags["model"])
+        for name in map(str.strip, text.split(","))
+        if name
+    ]
+    if flags["manifest"]:
+        if flags["manifest"] == "-" and "-" in flags["dumps"]:
+            raise click.UsageError(
+                "The manifest and the dump cannot both come from standard input."
+            )
+        from gpu_inventory.cli.workload import read_workload
+
+        manifest = read_workload(flags["manifest"])
+    elif not models and count is None:
+        raise click.UsageError(
+            "Say what the job needs: MODEL:COUNT such as H100:8, or -f MANIFEST."
+        )
+    elif count is None:
+        count = 1
+    return {name: flags[name] for name in _PASSED_ON} | {
+        "model": models,
+        "count": count,
+        "manifest": manifest,
+        "node_selector": dict(_pair(p) for text in flags["node_selector"] for p in text.split(",")),
+        "tolerations": [_toleration(text) for text in flags["toleration"]],
+        "wait_seconds": flags["wait"],
+    }
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals or key.endswith("!"):
+        raise click.UsageError(f"--node-selector takes KEY=VALUE, not {text!r}.")
+    return key, value
+
+
+def _toleration(text: str) -> dict[str, str]:
+    taint, _, effect = text.partition(":")
+    key, equals, value = taint.partition("=")
+    return {
+        "key": key,
+        "operator": "Equal" if equals else "Exists",
+        "value": value,
+        "effect": effect,
+    }

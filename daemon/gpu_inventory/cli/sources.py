@@ -1,0 +1,39 @@
+"""Chooses where `status` and `fit` get their answers: a daemon, a dump, or the clusters."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from gpu_inventory.cli.options import Flags, is_typed, settings_loader
+from gpu_inventory.client import Client
+
+
+@contextmanager
+def open_source(flags: Flags, *, follow: bool) -> Iterator[tuple[Client, tuple[str, ...]]]:
+    """Yields a client, and the contexts to ask it about. `follow`: changes must keep arriving."""
+    local = next((name for name in ("dumps", "kubeconfig", "config") if is_typed(name)), None)
+    if local and is_typed("server"):
+        raise click.UsageError(
+            f"Give --server or --{'file' if local == 'dumps' else local}, not both."
+        )
+    if flags["server"] and not local:
+        client = Client(flags["server"], token_file=flags["token_file"], ca_file=flags["ca_file"])
+        yield client, flags["context"]
+        return
+    if flags["dumps"] and follow:
+        raise click.UsageError("A dump never changes, so there is nothing to wait for or watch.")
+
+    from gpu_inventory.cli import local as local_sources
+
+    settings = settings_loader(flags)()
+    if flags["dumps"]:
+        yield (
+            local_sources.DumpClient(flags["dumps"], settings),
+            flags["context"] * is_typed("context"),
+        )
+    else:
+        from gpu_inventory.cli.direct import read_clusters
+
+        with read_clusters(settings, follow=follow) as client:
+            yield client, ()

@@ -1,0 +1,102 @@
+"""Lines and tables: styled on a terminal, plain in a pipe and under NO_COLOR.
+
+Everything passes through `printable`, so text from a cluster cannot steer the terminal.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO, TypeAlias
+
+import click
+
+from gpu_inventory.core.text import printable
+
+Span: TypeAlias = tuple[str, str]
+"""Text and its style: a colour, `bold`, `dim`, or several with spaces between."""
+Line: TypeAlias = list[Span]
+Cell: TypeAlias = str | int | Span | Line | None
+"""None is a count that is not known."""
+
+_BAR_WIDTH = 20
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def line(*cells: Cell) -> Line:
+    spans: Line = []
+    for cell in cells:
+        if isinstance(cell, list):
+            spans += cell
+        else:
+            spans.append(
+                cell if isinstance(cell, tuple) else ("?" if cell is None else str(cell), "")
+            )
+    return [(printable(text), style) for text, style in spans]
+
+
+def _width(spans: Line) -> int:
+    text = "".join(text for text, _ in spans)
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[Line]:
+    """A heading that starts with `>` has its column aligned right. Nothing is cut or wrapped."""
+    grid = [[line((heading.lstrip(">"), "dim")) for heading in headings]]
+    grid += [[line(cell) for cell in row] for row in rows]
+    widths = [max(_width(row[column]) for row in grid) for column in range(len(headings))]
+    lines = []
+    for row in grid:
+        spans: Line = []
+        for heading, width, cell in zip(headings, widths, row, strict=True):
+            gap = (" " * (width - _width(cell)), "")
+            spans += (
+                [gap, *cell, ("  ", "")] if heading.startswith(">") else [*cell, gap, ("  ", "")]
+            )
+        lines.append(spans)
+    return lines
+
+
+def bar(used: int, unavailable: int, free: int) -> Line:
+    """A part that is not zero always shows."""
+    parts = [used, unavailable, free]
+    if not any(parts):
+        return []
+    widths = [max(1, round(_BAR_WIDTH * part / sum(parts))) if part else 0 for part in parts]
+    widths[widths.index(max(widths))] += _BAR_WIDTH - sum(widths)
+    fancy = has_colour(sys.stdout) and sys.stdout.encoding.lower() == "utf-8"
+    marks = zip("█▒░" if fancy else "#x.", widths, ("blue", "yellow", "green"), strict=True)
+    return [(mark * width, style) for mark, width, style in marks]
+
+
+def _styled(text: str, style: str) -> str:
+    words = set(style.split())
+    colour = next(iter(words - {"bold", "dim"}), None)
+    return click.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
+
+
+def render(lines: Iterable[Line], *, colour: bool) -> str:
+    return "\n".join(
+        "".join(
+            _styled(text, style) if colour and style and text else text for text, style in spans
+        ).rstrip()
+        for spans in lines
+    )
+
+
+def show(lines: Iterable[Line], *, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    if text := render(lines, colour=has_colour(stream)):
+        encoding = stream.encoding or "utf-8"
+        click.echo(text.encode(encoding, "replace").decode(encoding), err=err)
+
+
+def show_json(body: object, *, indent: int | None = 2) -> None:
+    click.echo(json.dumps(body, indent=indent))

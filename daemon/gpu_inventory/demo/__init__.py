@@ -1,0 +1,1 @@
+"""A simulated fleet behind a server that speaks list/watch. Also the tests' fake cluster."""

@@ -1,0 +1,118 @@
+"""The hardware of the simulated fleet."""
+
+from typing import Any, NamedTuple
+
+DRA_DRIVER = "gpu.nvidia.com"
+FLAKY_CLUSTER = "sim-edge"
+
+_NVIDIA, _PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
+_GKE = "cloud.google.com/gke-accelerator"
+
+
+class Pool(NamedTuple):
+    name: str
+    nodes: int
+    resource: str
+    per_node: int
+    labels: dict[str, str]
+    job_sizes: tuple[int, ...]
+    load: float = 0.7
+    """The share of the pool that jobs ask for. Near 1, some have to wait."""
+    cordoned: int = 0
+    with_failed_device: int = 0
+    reserved: int = 0
+
+
+CLUSTERS = {
+    "sim-us-east": [
+        Pool(
+            "h100",
+            24,
+            _NVIDIA,
+            8,
+            {_PRODUCT: "NVIDIA-H100-80GB-HBM3"},
+            (1, 2, 2, 4, 8, 8),
+            0.72,
+            2,
+            2,
+        ),
+    ],
+    "sim-eu-west": [
+        Pool("a100", 10, _NVIDIA, 8, {_GKE: "nvidia-a100-80gb"}, (1, 2, 4, 8), 0.95, reserved=1),
+        Pool(
+            "mig", 2, "nvidia.com/mig-1g.10gb", 14, {_PRODUCT: "NVIDIA-A100-SXM4-80GB"}, (1,), 0.5
+        ),
+    ],
+    "sim-us-west": [
+        Pool("b200", 6, DRA_DRIVER, 8, {}, (2, 4, 8), 0.6),
+        Pool(
+            "h100", 6, _NVIDIA, 8, {"node.kubernetes.io/instance-type": "p5.48xlarge"}, (1, 4), 0.4
+        ),
+    ],
+    "sim-amd": [
+        Pool(
+            "mi300x",
+            8,
+            "amd.com/gpu",
+            8,
+            {"amd.com/gpu.product-name": "AMD_Instinct_MI300X_OAM"},
+            (1, 4, 8),
+            0.55,
+            1,
+        ),
+    ],
+    FLAKY_CLUSTER: [
+        Pool("l40s", 6, _NVIDIA, 4, {_PRODUCT: "NVIDIA-L40S"}, (1, 1, 2), 0.5),
+        Pool(
+            "t4",
+            3,
+            "nvidia.com/gpu.shared",
+            8,
+            {_PRODUCT: "Tesla-T4", "nvidia.com/gpu.replicas": "4"},
+            (1,),
+            0.5,
+        ),
+    ],
+}
+
+
+def make_node(cluster: str, pool: Pool, index: int) -> dict[str, Any]:
+    name, from_end = f"{pool.name}-{index + 1:02}", pool.nodes - index
+    capacity = {"cpu": "128", "memory": "1024Gi", "pods": "110", "ephemeral-storage": "2Ti"}
+    allocatable = dict(capacity)
+    if pool.resource != DRA_DRIVER:
+        capacity[pool.resource] = str(pool.per_node)
+        allocatable[pool.resource] = str(pool.per_node - (0 < index <= pool.with_failed_device))
+    taints = [{"key": "reserved", "value": "inference", "effect": "NoSchedule"}]
+    zone = f"zone-{'ab'[index % 2]}"
+    labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone, **pool.labels}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "uid": f"{cluster}-{name}", "labels": labels},
+        "spec": {
+            "unschedulable": from_end <= pool.cordoned,
+            "taints": taints * (from_end <= pool.reserved),
+        },
+        "status": {
+            "capacity": capacity,
+            "allocatable": allocatable,
+            "addresses": [{"type": "Hostname", "address": name}],
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
+    }
+
+
+def make_slice(node: str, devices: int) -> dict[str, Any]:
+    attributes = {"type": {"string": "gpu"}, "productName": {"string": "NVIDIA B200"}}
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceSlice",
+        "metadata": {"name": f"{node}-{DRA_DRIVER}"},
+        "spec": {
+            "driver": DRA_DRIVER,
+            "nodeName": node,
+            "pool": {"name": node, "generation": 1, "resourceSliceCount": 1},
+            "devices": [{"name": f"gpu-{i}", "attributes": attributes} for i in range(devices)],
+        },
+    }

@@ -1,0 +1,53 @@
+"""The demo's fleet, in motion."""
+
+import asyncio
+import itertools
+import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from gpu_inventory.core.rules import Rules
+from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER
+from gpu_inventory.demo.server import serve_stores
+from gpu_inventory.demo.store import Store
+from gpu_inventory.demo.workload import Workload
+from gpu_inventory.kube.plans import Plan
+from gpu_inventory.kube.target import Target
+
+_TICK_SECONDS = 0.5
+_STALE_AFTER_SECONDS = 15
+_OUTAGE_PERIOD_SECONDS = 120
+_OUTAGE_SECONDS = (30, 60)
+
+
+@asynccontextmanager
+async def simulated_fleet() -> AsyncIterator[list[Plan]]:
+    """Yields the plans that make the real watchers read it."""
+    rng = random.Random(7)
+    stores = {name: Store(history=500) for name in CLUSTERS}
+    workloads = [
+        Workload(name, pool, stores[name], rng) for name in CLUSTERS for pool in CLUSTERS[name]
+    ]
+    for workload in workloads * 80:  # Start in the middle of things.
+        workload.tick()
+
+    async def run() -> None:
+        for tick in itertools.count():
+            await asyncio.sleep(_TICK_SECONDS)
+            for workload in workloads:
+                workload.tick()
+            second = tick * _TICK_SECONDS % _OUTAGE_PERIOD_SECONDS
+            stores[FLAKY_CLUSTER].set_down(_OUTAGE_SECONDS[0] <= second < _OUTAGE_SECONDS[1])
+
+    async with serve_stores(stores) as servers:
+        task = asyncio.create_task(run())
+        try:
+            rules = Rules(pod_labels=("team",))
+            yield [
+                Plan(n, Target(server=url), rules, _STALE_AFTER_SECONDS, "ijson")
+                for n, url in servers.items()
+            ]
+        finally:
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task

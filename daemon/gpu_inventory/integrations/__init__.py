@@ -1,0 +1,1 @@
+"""Plug-ins for other tools. They import only `gpu_inventory.client`."""

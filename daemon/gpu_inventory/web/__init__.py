@@ -1,0 +1,1 @@
+"""Routes, access control, metrics, the event stream and the static page."""

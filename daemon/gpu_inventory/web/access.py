@@ -1,0 +1,78 @@
+"""Who may read."""
+
+import hashlib
+import hmac
+from pathlib import Path
+
+from aiohttp import web
+
+from gpu_inventory.config.settings import Auth, is_loopback
+from gpu_inventory.config.yaml_reader import read_bytes
+from gpu_inventory.core.errors import InputError
+from gpu_inventory.web.problems import Refusal
+
+_PROXY_HEADERS = ("forwarded", "x-real-ip", "x-client-ip", "via")
+
+
+class Access:
+    def __init__(self, auth: Auth, listen_host: str) -> None:
+        self._auth = auth
+        self._on_loopback = is_loopback(listen_host)
+        self._content = b""
+        self._digests: list[bytes] = []
+        if auth.token_file:
+            read_bytes(Path(auth.token_file))
+        elif not self._on_loopback and not auth.allow_anonymous:
+            raise InputError(
+                f"listening on {listen_host or 'every address'} would show the clusters to anyone; "
+                "set auth.token_file in the config, or auth.allow_anonymous if that is meant"
+            )
+
+    def check(self, request: web.Request, *, holds_data: bool = True) -> None:
+        """`holds_data` is false for the page's static files, which need no token."""
+        if not self._auth.token_file:
+            # A web page can point its own name at 127.0.0.1, but it cannot forge the Host header.
+            if self._on_loopback and not _has_loopback_host(request):
+                detail = "use localhost or 127.0.0.1 as the host; other names need auth.token_file"
+                raise Refusal(403, detail)
+        elif holds_data and not self._is_trusted(request) and not self._has_token(request):
+            detail = "send a token from the daemon's auth.token_file as `Authorization: Bearer ...`"
+            raise Refusal(401, detail, {"WWW-Authenticate": 'Bearer realm="gpu-inventory"'})
+
+    def _is_trusted(self, request: web.Request) -> bool:
+        return (
+            self._auth.trust_loopback
+            and is_loopback(request.remote or "")
+            and _has_loopback_host(request)
+            and not any(
+                name in _PROXY_HEADERS or name.startswith("x-forwarded-")
+                for name in map(str.lower, request.headers)
+            )
+        )
+
+    def _has_token(self, request: web.Request) -> bool:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        # Digests have one length, so the time taken says nothing about a token's.
+        given = hashlib.sha256(token.strip().encode(errors="replace")).digest()
+        verdicts = [hmac.compare_digest(given, digest) for digest in self._current_digests()]
+        return scheme.lower() == "bearer" and any(verdicts)
+
+    def _current_digests(self) -> list[bytes]:
+        """Read for each request: a revoked token stops at once, and a lost file admits nobody."""
+        try:
+            content = Path(self._auth.token_file or "").read_bytes()
+        except OSError:
+            content = b""
+        if content != self._content:
+            encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+            lines = map(str.strip, content.decode(encoding, "replace").splitlines())
+            tokens = [line for line in lines if line and not line.startswith("#")]
+            self._content = content
+            self._digests = [hashlib.sha256(token.encode()).digest() for token in tokens]
+        return self._digests
+
+
+def _has_loopback_host(request: web.Request) -> bool:
+    host = request.headers.get("Host", "localhost")
+    name, colon, port = host.rpartition(":")
+    return is_loopback((name if colon and port.isdigit() else host).strip("[]"))

@@ -1,0 +1,115 @@
+"""`/v1/events`. Each change is encoded once; a reader sends whatever it has not seen yet."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+from msgspec.structs import replace
+
+from gpu_inventory.api.inventory import inventory
+from gpu_inventory.api.queries import EventsQuery, InventoryQuery, parse_query
+from gpu_inventory.core.text import matches
+from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.web.problems import Cap, Refusal
+
+KEEP_ALIVE_SECONDS = 5.0
+_COALESCE_SECONDS = 0.2
+_WRITE_SECONDS = 60
+_SEND_BUFFER_BYTES = 1 << 15
+_READERS_PER_TURN = 20
+
+
+def _frame(event: str, data: object) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (event.encode(), msgspec.json.encode(data))
+
+
+class EventFeed:
+    def __init__(self, fleet: Fleet) -> None:
+        self.readers = Cap("event streams")
+        self._fleet = fleet
+        self._frames: dict[str, tuple[object, bytes]] = {}
+        """By context: its entry without the age, which always changes, and its event."""
+        self._wakers: set[asyncio.Event] = set()
+        self._has_news = False
+
+    async def run(self) -> None:
+        while True:
+            seen = self._fleet.board().changes
+            if self._wakers:
+                self._update()
+            if self._has_news:
+                self._has_news = False
+                for index, waker in enumerate(list(self._wakers), 1):
+                    waker.set()
+                    if index % _READERS_PER_TURN == 0:
+                        await asyncio.sleep(0)
+            await asyncio.sleep(_COALESCE_SECONDS)
+            await self._fleet.changed(seen, 3600)
+
+    def _update(self) -> None:
+        frames = {}
+        for entry in inventory(self._fleet.board(), InventoryQuery()).contexts:
+            timeless, known = replace(entry, age_seconds=None), self._frames.get(entry.name)
+            frames[entry.name] = (
+                known if known and known[0] == timeless else (timeless, _frame("context", entry))
+            )
+        self._has_news |= frames != self._frames
+        self._frames = frames
+
+    async def stream(
+        self, request: web.Request, still_allowed: Callable[[], None]
+    ) -> web.StreamResponse:
+        patterns = parse_query(EventsQuery, request.query.items()).context
+
+        def visible() -> dict[str, tuple[object, bytes]]:
+            frames = self._frames.items()
+            return {n: f for n, f in frames if not patterns or any(matches(p, n) for p in patterns)}
+
+        with self.readers.admit():
+            self._update()
+            sent = visible()
+            data = _frame(
+                "inventory", inventory(self._fleet.board(), InventoryQuery(context=patterns))
+            )
+            response = web.StreamResponse(
+                headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+            )
+            waker = asyncio.Event()
+            self._wakers.add(waker)
+            try:
+                _shrink_buffers(request)
+                await response.prepare(request)
+                while True:
+                    async with asyncio.timeout(_WRITE_SECONDS):
+                        await response.write(data or b": keep-alive\n\n")
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                            await waker.wait()
+                    waker.clear()
+                    still_allowed()
+                    latest = visible()
+                    data = b"".join(
+                        [frame[1] for name, frame in latest.items() if sent.get(name) is not frame]
+                        + [
+                            _frame("removed", {"name": name})
+                            for name in sent.keys() - latest.keys()
+                        ]
+                    )
+                    sent = latest
+            except (OSError, Refusal):
+                if request.transport:
+                    request.transport.abort()
+            finally:
+                self._wakers.discard(waker)
+        return response
+
+
+def _shrink_buffers(request: web.Request) -> None:
+    """What waits in a buffer for a slow reader is a backlog too."""
+    if request.transport:
+        request.transport.set_write_buffer_limits(_SEND_BUFFER_BYTES)
+        connection = request.transport.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
