@@ -41,7 +41,11 @@ def tune_process() -> None:
     # The loop waits this long for the interpreter each time, while a scrape renders.
     sys.setswitchinterval(0.0005)
     gc.freeze()
-    # Waiting fits and event streams may take 2,000 descriptors; the usual soft limit is 1,024.
+    raise_file_limit()
+
+
+def raise_file_limit() -> None:
+    """Waiting fits and event streams may take 2,000 descriptors; the usual soft limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))

@@ -23,8 +23,10 @@ class Impersonate(Section, frozen=True):
 
 
 class Identity(Section, frozen=True):
-    token_file: Name | None = None
-    user: Name | None = None
+    """A key left blank is refused: it must not read as "use the context's own identity"."""
+
+    token_file: Name = ""
+    user: Name = ""
     impersonate: Impersonate | None = None
 
     def __post_init__(self) -> None:
@@ -46,7 +48,7 @@ class Metrics(Section, frozen=True):
 
 
 class Auth(Section, frozen=True):
-    token_file: Name | None = None
+    token_file: Name = ""
     trust_loopback: bool = False
     allow_anonymous: bool = False
 

@@ -164,9 +164,10 @@ def documents(
         yield from _Builder(on_item, unique_keys).documents(yaml.parse(stream, _LOADER))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"line {line}: not valid YAML ({error.problem}); check its indentation and quotes"
-        ) from None
+        remedy = "check its indentation and quotes"
+        if "alias" in (error.context or ""):
+            remedy = "quote text that starts with *"
+        raise InputError(f"line {line}: not valid YAML ({error.problem}); {remedy}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError("it is not text in UTF-8 or UTF-16; save it as UTF-8") from None
 

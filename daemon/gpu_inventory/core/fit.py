@@ -8,7 +8,7 @@ from gpu_inventory.core.filters import NodeFilter, Rejection
 from gpu_inventory.core.job import Fit, Job
 from gpu_inventory.core.landing import both, model_terms
 from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.records import Notice, Requirement
 from gpu_inventory.core.selectors import NodeTerm, equalities, satisfies
 from gpu_inventory.core.text import is_glob
 from gpu_inventory.core.view import Group
@@ -176,11 +176,13 @@ def _is_repelled(ledger: Ledger, job: Job) -> bool:
 
 
 def _terms(ledger: Ledger, job: Job, option: _Option) -> list[NodeTerm]:
-    pinned = dict(ledger.rules.node_selector)
-    if job.same and option.domain is not None:
-        pinned[job.same] = option.domain
+    pinned = equalities(ledger.rules.node_selector)
+    if job.same and option.domain is None:
+        pinned += (Requirement(job.same, "Exists"),)
+    elif job.same and option.domain is not None:
+        pinned += equalities({job.same: option.domain})
     terms = model_terms(ledger.view, option.group) if option.group else None
-    terms = both(terms, [NodeTerm(equalities(pinned))] if pinned else None)
+    terms = both(terms, [NodeTerm(pinned)] if pinned else None)
     return both(terms, None if job.terms is None else list(job.terms)) or []
 
 

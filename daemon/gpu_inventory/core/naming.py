@@ -46,7 +46,9 @@ class Naming:
     def __init__(self, catalog: Catalog, rules: Rules) -> None:
         self.catalog = catalog
         self._rules = rules
-        self._aliases = {spelling_key(key): name for key, name in rules.model_aliases.items()}
+        # The name that an alias gives stands for itself, even if the catalog would shorten it.
+        aliases = {name: name for name in rules.model_aliases.values()} | rules.model_aliases
+        self._aliases = {spelling_key(key): name for key, name in aliases.items()}
         self._own_labels = tuple(LabelRule(key) for key in rules.model_labels)
         self._label_keys = {_INSTANCE_TYPE, _GKE_PARTITION, _GKE_SHARING, *_AMD_PARTITIONS}
         for label in (*self._own_labels, *catalog.data.labels):
@@ -94,7 +96,9 @@ class Naming:
         if alias is None:
             return card
         target = self.catalog.card(alias)
-        return target if target.vendor else Card(alias, card.vendor)
+        is_catalogs = spelling_key(self.catalog.cleaned(alias)) == spelling_key(target.name)
+        name = target.name if target.vendor and is_catalogs else alias
+        return Card(name, target.vendor or card.vendor)
 
     def _node_models(
         self, pairs: Pairs, resources: tuple[str, ...], offered: frozenset[str], hami: bool

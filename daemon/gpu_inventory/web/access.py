@@ -60,7 +60,7 @@ class Access:
     def _current_digests(self) -> list[bytes]:
         """Read for each request: a revoked token stops at once, and a lost file admits nobody."""
         try:
-            content = Path(self._auth.token_file or "").read_bytes()
+            content = Path(self._auth.token_file).read_bytes()
         except OSError:
             content = b""
         if content != self._content:

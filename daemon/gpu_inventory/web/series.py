@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gpu_inventory.api.board import Context
-from gpu_inventory.api.bodies import State
+from gpu_inventory.api.bodies import Pending, State
 from gpu_inventory.api.inventory import pending, rows
 from gpu_inventory.config.settings import Metrics
 from gpu_inventory.core.accounts import NodeView, RowKey
@@ -41,6 +41,7 @@ _COUNTS = {
         for n in _NODE_COUNTS
     },
     "pending": ("that pods without a node ask for", ("context", "resource")),
+    "gated": ("that are pending behind scheduling gates", ("context", "resource")),
     "namespace_used": (
         "that a namespace holds",
         ("context", "model", "resource", "workload_namespace"),
@@ -104,9 +105,11 @@ class Scrape(Collector):
             self._nodes.append((context, context.usage_known, list(view.nodes.values())))
         if not context.usage_known:
             return
-        waiting = {row.resource: 0 for row in rows(context)}
-        for resource, total in (waiting | {p.resource: p.count for p in pending(context)}).items():
-            self._add(f"pending_{UNITS[context.ledger.kind_of(resource)]}", total, name, resource)
+        waiting = {row.resource: Pending(row.resource, 0, 0) for row in rows(context)}
+        for resource, entry in (waiting | {p.resource: p for p in pending(context)}).items():
+            unit = UNITS[context.ledger.kind_of(resource)]
+            self._add(f"pending_{unit}", entry.count, name, resource)
+            self._add(f"gated_{unit}", entry.gated, name, resource)
         if options.per_namespace:
             held: dict[tuple[str, RowKey], int] = {}
             for (namespace, _, key), used in view.tenants.items():

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Most of the suite's time is spent waiting on real timeouts, so it runs wider than the cores.
+JOBS ?= 4
+
+.PHONY: demo test lint format tools bench soak generated constraints
+
+demo: .venv/.runtime
+	$(BIN)/gpu-inventory demo
+
+test: lint tools
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+tools: .venv/.dev
+	$(BIN)/python tools/install.py
+
+bench: tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: tools
+	$(BIN)/python -m benchmarks soak
+
+generated: .venv/.dev
+	$(BIN)/python tools/dashboards.py
+	$(BIN)/python tools/chart_schema.py
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	rm -rf build/pins && $(PYTHON) -m venv build/pins
+	build/pins/bin/pip install -q '.[dev]'
+	build/pins/bin/pip freeze --exclude gpu-inventory > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=/path/to/it")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@ .venv/.runtime

@@ -1,0 +1,28 @@
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import loads, peers, soak, trace
+
+PARTS = {"peers": peers.run, "churn": loads.churn, "large": loads.large, "fleet": loads.fleet}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)} (the default), soak and trace")
+parser.add_argument(
+    "--traces", type=Path, help="for trace: the folder of cluster-trace-gpu-v2023's CSVs"
+)
+arguments = parser.parse_args()
+available = PARTS | {"soak": soak.run, "trace": lambda folder: trace.run(folder, arguments.traces)}
+if unknown := set(arguments.parts) - available.keys():
+    parser.error(f"no such part: {', '.join(unknown)}")
+if "trace" in arguments.parts and not arguments.traces:
+    parser.error("trace needs --traces")
+
+for part in arguments.parts or PARTS:
+    with tempfile.TemporaryDirectory() as folder:
+        for name in [n for n in os.environ if n.startswith(("GPU_INVENTORY_", "KUBE"))]:
+            del os.environ[name]
+        os.environ |= {"HOME": folder, "GPU_INVENTORY_SERVICE_ACCOUNT_DIR": f"{folder}/none"}
+        print(f"\n== {part}", flush=True)
+        available[part](Path(folder))

@@ -1,0 +1,92 @@
+"""Stopwatches, and what /proc says of a process. Linux only."""
+
+import json
+import os
+import re
+import socket
+import statistics
+import time
+from pathlib import Path
+
+from tests.support.programs import wait_until
+
+
+def report(what, value, unit=""):
+    print(
+        f"{what:<68}{value:>10,.{0 if value >= 100 or isinstance(value, int) else 2}f} {unit}",
+        flush=True,
+    )
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(pid, field="VmHWM"):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def send(daemon, target):
+    """A GET over a new connection, with the least client that will do."""
+    connection = socket.socket()
+    connection.connect(("127.0.0.1", int(daemon.url.rpartition(":")[2])))
+    connection.sendall(
+        f"GET {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n".encode()
+    )
+    return connection
+
+
+def fetch(daemon, target):
+    with send(daemon, target) as connection:
+        answer = b"".join(iter(lambda: connection.recv(1 << 20), b""))
+    assert answer.startswith(b"HTTP/1.1 200"), answer[:500]
+    return answer.partition(b"\r\n\r\n")[2]
+
+
+def inventory(daemon, query=""):
+    return json.loads(fetch(daemon, f"/v1/inventory?{query}"))
+
+
+def total(daemon, metric):
+    """The sum of a metric's series."""
+    values = re.findall(
+        rf"^gpu_inventory_{metric}\b.* (\S+)$", fetch(daemon, "/metrics").decode(), re.M
+    )
+    return sum(map(float, values))
+
+
+def timed(action, *arguments, **options):
+    started = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def p99(values):
+    return statistics.quantiles(values, n=100, method="inclusive")[98]
+
+
+def until_live(daemon):
+    wait_until(lambda: inventory(daemon)["complete"], 600)
+
+
+def uncached_fit(daemon):
+    """The median time of fits that differ, so that no cache has their answer."""
+    target = "/v1/fit?model=H100&count=2&replicas=16&cpu=8&memory={}"
+    return statistics.median(
+        timed(fetch, daemon, target.format(time.time_ns() % 10**10)) for _ in range(100)
+    )
+
+
+def time_to_show(daemon, change, count):
+    """`change(index)` adds one used L4 and returns when it did. Polls until the daemon has it."""
+    times = []
+    for index in range(count):
+        before = inventory(daemon, "model=L4")["totals"]
+        changed_at = change(index)
+        while inventory(daemon, "model=L4")["totals"] == before:
+            assert time.monotonic() < changed_at + 30
+            time.sleep(0.001)
+        times.append(time.monotonic() - changed_at)
+        time.sleep(0.02)
+    return times

@@ -1,0 +1,207 @@
+"""Fifteen minutes of churn and random faults, on two real clusters seen through six contexts."""
+
+import asyncio
+import random
+import signal
+import statistics
+import sys
+import time
+from collections import Counter
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from benchmarks.measure import memory_mib, report
+from gpu_inventory.client import Client
+from tests.support.control_plane import ControlPlane
+from tests.support.daemons import STALE_AFTER, spawn, write_config
+from tests.support.objects import node, pod
+from tests.support.relay import Relay
+
+SECONDS = 900
+CALM_SECONDS = 60
+
+# The real command, which on SIGUSR1 also writes down how many tasks it has.
+WRAPPER = """
+import asyncio, pathlib, signal
+from gpu_inventory.cli.main import main
+signal.signal(signal.SIGUSR1, lambda *_: pathlib.Path("tasks").write_text(str(len(asyncio.all_tasks()))))
+main()
+"""
+
+
+class Cluster:
+    """Every state of its pods, and of its node, shows as a number that no other state has."""
+
+    def __init__(self, plane, rng):
+        self.plane, self.lock, self._rng = plane, asyncio.Lock(), rng
+        self.state = {"used": 0, "allocatable": 512 << 30}
+        self.ended_at = {}
+        self._pods = {}
+        plane.create(node("n"))
+
+    def step(self):
+        rng, amount = self._rng, self._rng.getrandbits(40) + 1
+        field, value = "used", self.state["used"]
+        if rng.random() < 0.1:
+            field, value = "allocatable", amount
+            self.plane.patch(
+                node("n"), {"status": {"allocatable": {"memory": str(amount)}}}, "/status"
+            )
+        elif len(self._pods) < 50:
+            self._pods[amount], value = (
+                pod(f"p{amount}", "n", requests={"memory": amount}),
+                value + amount,
+            )
+            self.plane.create(self._pods[amount])
+        else:
+            amount = next(iter(self._pods))
+            self.plane.delete(self._pods.pop(amount))
+            value -= amount
+        self.ended_at[self.state[field]] = time.monotonic()
+        self.state[field] = value
+
+    async def churn(self):
+        while True:
+            async with self.lock:
+                await asyncio.to_thread(self.step)
+            await asyncio.sleep(self._rng.choice([0.02] * 40 + [0.3] * 20 + [4, 12]))
+
+
+async def inject(rng, clusters, relays, daemon):
+    cluster, relay = rng.choice(clusters), rng.choice(relays)
+    fault = rng.choice(
+        [
+            "API server killed",
+            "etcd frozen",
+            "flows dropped",
+            "flows reset",
+            "answers cut",
+            "daemon suspended",
+        ]
+    )
+    seconds = rng.uniform(2, 25)
+    if fault == "API server killed":
+        async with cluster.lock:
+            cluster.plane.kill("kube-apiserver")
+            await asyncio.sleep(seconds)
+            await asyncio.to_thread(cluster.plane.start_apiserver)
+    elif fault == "etcd frozen":
+        async with cluster.lock:
+            await suspend(cluster.plane.processes["etcd"], seconds)
+    elif fault == "daemon suspended":
+        await suspend(daemon, seconds)
+    elif fault == "answers cut":
+        relay.cut_after_bytes = rng.randrange(1, 40_000)
+        await asyncio.sleep(seconds)
+        relay.cut_after_bytes = None
+    elif fault == "flows dropped":
+        relay.drop_flows()
+    else:
+        await relay.hang_up()
+    return fault
+
+
+async def suspend(process, seconds):
+    process.send_signal(signal.SIGSTOP)
+    await asyncio.sleep(seconds)
+    process.send_signal(signal.SIGCONT)
+
+
+async def footprint(daemon, folder):
+    """The median over ten seconds, since connections and probes come and go."""
+    samples = []
+    for _ in range(10):
+        daemon.send_signal(signal.SIGUSR1)
+        await asyncio.sleep(1)
+        files = len(list(Path(f"/proc/{daemon.pid}/fd").iterdir()))
+        samples.append(
+            (memory_mib(daemon.pid, "VmRSS"), int((folder / "tasks").read_text()), files)
+        )
+    return dict(
+        zip(
+            ("memory, MiB", "tasks", "open files"),
+            map(statistics.median, zip(*samples, strict=True)),
+            strict=True,
+        )
+    )
+
+
+async def main(folder):
+    rng, seen, faults, wrong_for = random.Random(1), Counter(), Counter(), [0.0]
+    async with AsyncExitStack() as stack:
+        clusters = [
+            Cluster(stack.enter_context(ControlPlane(folder / name)), random.Random(name))
+            for name in "ab"
+        ]
+        owners = {f"c{index}": clusters[index % 2] for index in range(6)}
+        relays = [
+            await stack.enter_async_context(Relay(cluster.plane.port))
+            for cluster in owners.values()
+        ]
+        contexts = {
+            name: cluster.plane.context(port=relay.port)
+            for (name, cluster), relay in zip(owners.items(), relays, strict=True)
+        }
+        daemon = stack.enter_context(
+            spawn(
+                folder,
+                "-c",
+                WRAPPER,
+                "serve",
+                "--config",
+                write_config(folder, contexts),
+                command=sys.executable,
+            )
+        )
+        client = Client(daemon.url, timeout_seconds=60)
+
+        async def judge():
+            while True:
+                asked_at, body = time.monotonic(), await asyncio.to_thread(client.nodes)
+                await asyncio.sleep(0.2)
+                states = {context["name"]: context["state"] for context in body["contexts"]}
+                seen.update(states.values())
+                for entry in (
+                    entry for entry in body["nodes"] if states[entry["context"]] == "live"
+                ):
+                    cluster = owners[entry["context"]]
+                    for field in cluster.state:
+                        value = entry["memory_bytes"][field]
+                        if value != cluster.state[field] and value not in cluster.ended_at:
+                            async with cluster.lock:  # A write may be under way.
+                                assert value == cluster.state[field] or value in cluster.ended_at, (
+                                    "a state that never was"
+                                )
+                        wrong_for.append(asked_at - cluster.ended_at.get(value, asked_at))
+
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(work)
+                for work in (judge(), *(cluster.churn() for cluster in clusters))
+            ]
+            ends_at = time.monotonic() + SECONDS - CALM_SECONDS
+            await asyncio.sleep(CALM_SECONDS - 10)
+            before = await footprint(daemon, folder)
+            while time.monotonic() < ends_at:
+                faults[await inject(rng, clusters, relays, daemon)] += 1
+                await asyncio.sleep(rng.uniform(1, 12))
+            await asyncio.sleep(CALM_SECONDS - 10)
+            after = await footprint(daemon, folder)
+            healed = (await asyncio.to_thread(client.inventory))["complete"]
+            for task in tasks:
+                task.cancel()
+
+    for name, count in (
+        faults + Counter({f"seen {state}": count for state, count in seen.items()})
+    ).items():
+        report(name, count)
+    report(f"longest that a live context was wrong (limit {STALE_AFTER} s)", max(wrong_for), "s")
+    for what in before:
+        report(f"{what}: before the faults", before[what])
+        report(f"{what}: after them", after[what])
+    assert healed and max(wrong_for) <= STALE_AFTER
+    assert all(after[what] <= 1.1 * before[what] + 5 for what in before)
+
+
+def run(folder):
+    asyncio.run(main(folder))

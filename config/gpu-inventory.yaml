@@ -1,0 +1,53 @@
+# gpu-inventory's config. Every key is optional; what is not commented out is the default.
+# Relative paths start at this file's folder. Try it with: gpu-inventory check --config FILE
+
+listen: 127.0.0.1:19400
+
+# One path or several. Default: $KUBECONFIG, then ~/.kube/config.
+# kubeconfig: [/etc/gpu-inventory/kubeconfig]
+
+# Names or globs. Default: the current context, or else the cluster that the daemon runs in.
+# contexts: ["prod-*", in-cluster]
+# exclude_contexts: ["*-sandbox"]
+
+# In a pod, the name of the cluster around it.
+in_cluster_name: in-cluster
+
+# A view that was not confirmed for this long is stale. At least 15.
+stale_after_seconds: 30
+
+# ijson streams every answer. msgspec holds one page, and takes a fraction of the CPU.
+decoder: ijson
+
+# For every context. Takes any key of a context_configs entry.
+defaults:
+  # Taints that do not make idle devices unavailable, beside those of accelerator resources.
+  tolerations: []
+  # Pods at or below this priority, or in these namespaces, count as preemptible.
+  preemptible: {max_priority: -1, namespaces: []}
+
+# By name or glob; the first match overlays the defaults. Tolerations add up; other keys replace.
+# context_configs:
+#   prod-eu:
+#     identity: {token_file: /run/secrets/eu}  # or {user: NAME}, or {impersonate: {user: U, groups: [G]}}
+#     tolerations: [{key: dedicated, operator: Exists}]
+#     node_selector: {pool: research}          # count these nodes only
+#     model_labels: [example.com/gpu]          # tried before the built-in labels
+#     model_aliases: {G2: A10}
+#     resources: [example.com/fpga]            # more resources to count as whole accelerators
+#     pod_labels: [team]                       # kept, to tell who holds the devices
+
+metrics:
+  per_node: true
+  per_namespace: true
+
+auth:
+  # Bearer tokens, one a line. Changes apply at once.
+  # token_file: /etc/gpu-inventory/tokens
+  # Ask no token of loopback peers that carry no proxy header.
+  trust_loopback: false
+  # Needed to listen beyond loopback without token_file.
+  allow_anonymous: false
+
+# Renewed files are picked up by themselves.
+# tls: {cert_file: tls.crt, key_file: tls.key}

@@ -1,0 +1,26 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "gpu-inventory.metadata" (dict "root" .) | nindent 2 }}
+data:
+  config.yaml: |
+    {{- include "gpu-inventory.config" . | nindent 4 }}
+{{- if and .Values.auth.enabled (not .Values.auth.existingSecret) }}
+{{- $old := lookup "v1" "Secret" .Release.Namespace (include "gpu-inventory.tokenSecret" .) }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "gpu-inventory.metadata" (dict "root" . "suffix" "-token") | nindent 2 }}
+data:
+  token: {{ dig "data" "token" (randAlphaNum 40 | b64enc) $old | quote }}
+{{- end }}
+{{- with .Values.kubeconfig.content }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "gpu-inventory.metadata" (dict "root" $ "suffix" "-kubeconfig") | nindent 2 }}
+data:
+  kubeconfig: {{ b64enc . | quote }}
+{{- end }}

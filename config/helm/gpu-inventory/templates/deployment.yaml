@@ -1,0 +1,93 @@
+{{- $kubeconfig := include "gpu-inventory.kubeconfigSecret" . }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "gpu-inventory.metadata" (dict "root" .) | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels:
+      {{- include "gpu-inventory.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "gpu-inventory.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations:
+        checksum/config: {{ include "gpu-inventory.config" . | sha256sum | quote }}
+        {{- with mergeOverwrite (deepCopy (.Values.commonAnnotations | default dict)) (.Values.podAnnotations | default dict) }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ include "gpu-inventory.serviceAccount" . | quote }}
+      automountServiceAccountToken: {{ .Values.watchInCluster }}
+      # A Service named gpu-inventory would set variables that look like ours.
+      enableServiceLinks: false
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: gpu-inventory
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --config=/etc/gpu-inventory/config/config.yaml
+            - --log-format=json
+            - --log-level={{ .Values.logLevel }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: 19400}
+          livenessProbe:
+            httpGet: {path: /-/healthy, port: http}
+            initialDelaySeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /-/ready, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpu-inventory/config, readOnly: true}
+            # The image's HOME, where exec plugins cache.
+            - {name: home, mountPath: /tmp}
+            {{- if .Values.auth.enabled }}
+            - {name: auth, mountPath: /etc/gpu-inventory/auth, readOnly: true}
+            {{- end }}
+            {{- if $kubeconfig }}
+            - {name: clusters, mountPath: /etc/gpu-inventory/clusters, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "gpu-inventory.name" . | quote }}}
+        - name: home
+          emptyDir: {sizeLimit: 64Mi}
+        {{- if .Values.auth.enabled }}
+        - name: auth
+          secret: {secretName: {{ include "gpu-inventory.tokenSecret" . | quote }}}
+        {{- end }}
+        {{- if $kubeconfig }}
+        - name: clusters
+          secret: {secretName: {{ $kubeconfig | quote }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

@@ -1,0 +1,90 @@
+# promtool test rules config/prometheus/rules.test.yaml
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a context is not live only when no replica has it
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_context_up{context="a", instance="1"}', values: 0x10}
+      - {series: 'gpu_inventory_context_up{context="a", instance="2"}', values: 0x10}
+      - {series: 'gpu_inventory_context_up{context="b", instance="1"}', values: 0x10}
+      - {series: 'gpu_inventory_context_up{context="b", instance="2"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GpuInventoryContextNotLive}
+      - eval_time: 6m
+        alertname: GpuInventoryContextNotLive
+        exp_alerts:
+          - exp_labels: {severity: warning, context: a}
+            exp_annotations:
+              summary: The GPUs of a are unknown.
+              runbook_url: docs/runbook.md#gpuinventorycontextnotlive
+
+  - name: a reload fails, then the daemon goes
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_build_info{instance="1"}', values: 1x10 stale}
+      - {series: 'gpu_inventory_config_last_reload_successful{instance="1"}', values: 0x10 stale}
+      - {series: 'gpu_inventory_config_last_reload_successful{instance="2"}', values: 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GpuInventoryAbsent}
+      - eval_time: 10m
+        alertname: GpuInventoryReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "1"}
+            exp_annotations:
+              summary: 1 refused its new settings and runs on the old ones.
+              runbook_url: docs/runbook.md#gpuinventoryreloadfailed
+      - eval_time: 17m
+        alertname: GpuInventoryAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No gpu-inventory daemon is being scraped.
+              runbook_url: docs/runbook.md#gpuinventoryabsent
+
+  - name: unhealthy and unavailable devices
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_capacity_devices{context="a", model="H100", resource="r"}', values: 16x130}
+      - {series: 'gpu_inventory_allocatable_devices{context="a", model="H100", resource="r"}', values: 16x60 14x70}
+      - {series: 'gpu_inventory_unavailable_devices{context="a", model="H100", resource="r", instance="1"}', values: 8x130}
+      - {series: 'gpu_inventory_unavailable_devices{context="a", model="H100", resource="r", instance="2"}', values: 8x130}
+      - {series: 'gpu_inventory_unavailable_devices{context="b", model="H100", resource="r"}', values: 0x130}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: GpuInventoryUnhealthyDevices}
+      - {eval_time: 60m, alertname: GpuInventoryIdleButUnavailable}
+      - eval_time: 125m
+        alertname: GpuInventoryUnhealthyDevices
+        exp_alerts:
+          - exp_labels: {severity: warning, context: a, model: H100, resource: r}
+            exp_annotations:
+              summary: 2 H100 in a are unhealthy.
+              runbook_url: docs/runbook.md#gpuinventoryunhealthydevices
+      - eval_time: 125m
+        alertname: GpuInventoryIdleButUnavailable
+        exp_alerts:
+          - exp_labels: {severity: info, context: a, model: H100, resource: r}
+            exp_annotations:
+              summary: 8 H100 in a idle behind cordons or taints.
+              runbook_url: docs/runbook.md#gpuinventoryidlebutunavailable
+
+  - name: fragmentation alerts; a full cluster and a queue do not
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_free_devices{context="scattered", model="H100", resource="r"}', values: 12x40}
+      - {series: 'gpu_inventory_pending_devices{context="scattered", resource="r"}', values: 64x40}
+      - {series: 'gpu_inventory_gated_devices{context="scattered", resource="r"}', values: 0x40}
+      - {series: 'gpu_inventory_free_devices{context="full", model="H100", resource="r", instance="1"}', values: 4x40}
+      - {series: 'gpu_inventory_free_devices{context="full", model="H100", resource="r", instance="2"}', values: 4x40}
+      - {series: 'gpu_inventory_pending_devices{context="full", resource="r"}', values: 8x40}
+      - {series: 'gpu_inventory_free_devices{context="queued", model="H100", resource="r"}', values: 12x40}
+      - {series: 'gpu_inventory_pending_devices{context="queued", resource="r"}', values: 8x40}
+      - {series: 'gpu_inventory_gated_devices{context="queued", resource="r"}', values: 8x40}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: GpuInventoryPendingWhileFree
+        exp_alerts:
+          - exp_labels: {severity: warning, context: scattered, resource: r}
+            exp_annotations:
+              summary: Pods in scattered wait for r while 12 are free.
+              runbook_url: docs/runbook.md#gpuinventorypendingwhilefree

@@ -1,0 +1,62 @@
+# Replicas report the same devices, so each rule takes `max by` before anything else.
+groups:
+  - name: gpu-inventory
+    rules:
+      - alert: GpuInventoryContextNotLive
+        expr: max by (context) (gpu_inventory_context_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The GPUs of {{ $labels.context }} are unknown."
+          runbook_url: docs/runbook.md#gpuinventorycontextnotlive
+
+      - alert: GpuInventoryAbsent
+        expr: absent(gpu_inventory_build_info)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No gpu-inventory daemon is being scraped.
+          runbook_url: docs/runbook.md#gpuinventoryabsent
+
+      - alert: GpuInventoryUnhealthyDevices
+        expr: |
+          max by (context, model, resource) (
+            gpu_inventory_capacity_devices - gpu_inventory_allocatable_devices
+          ) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} {{ $labels.model }} in {{ $labels.context }} are unhealthy."
+          runbook_url: docs/runbook.md#gpuinventoryunhealthydevices
+
+      - alert: GpuInventoryIdleButUnavailable
+        expr: max by (context, model, resource) (gpu_inventory_unavailable_devices) > 0
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} {{ $labels.model }} in {{ $labels.context }} idle behind cordons or taints."
+          runbook_url: docs/runbook.md#gpuinventoryidlebutunavailable
+
+      # Enough is free for all that waits, or for a node's worth of it. Gated pods wait on purpose.
+      - alert: GpuInventoryPendingWhileFree
+        expr: |
+          sum by (context, resource) (max by (context, model, resource) (gpu_inventory_free_devices))
+          >= clamp_max(
+            max by (context, resource) (
+              gpu_inventory_pending_devices - gpu_inventory_gated_devices or gpu_inventory_pending_devices
+            ) > 0,
+            8
+          )
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods in {{ $labels.context }} wait for {{ $labels.resource }} while {{ $value }} are free."
+          runbook_url: docs/runbook.md#gpuinventorypendingwhilefree
+
+      - alert: GpuInventoryReloadFailed
+        expr: gpu_inventory_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its new settings and runs on the old ones."
+          runbook_url: docs/runbook.md#gpuinventoryreloadfailed

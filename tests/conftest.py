@@ -1,0 +1,69 @@
+import asyncio
+import os
+
+import aiohttp
+import pytest
+import structlog
+from hypothesis import HealthCheck, settings
+
+from tests.support.control_plane import ControlPlane
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the user's kubeconfig, service account, proxies or settings."""
+    for name in list(os.environ):
+        if name.upper().endswith("_PROXY") or name.startswith(
+            ("GPU_INVENTORY_", "KUBE", "NO_COLOR")
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("GPU_INVENTORY_SERVICE_ACCOUNT_DIR", str(tmp_path / "no-account"))
+    yield
+    structlog.reset_defaults()
+
+
+@pytest.fixture(autouse=True)
+async def no_leaks(monkeypatch):
+    sessions, create = [], aiohttp.ClientSession.__init__
+
+    def record(self, *args, **kwargs):
+        create(self, *args, **kwargs)
+        sessions.append(self)
+
+    monkeypatch.setattr(aiohttp.ClientSession, "__init__", record)
+    yield
+    await asyncio.sleep(0)
+    if others := asyncio.all_tasks() - {asyncio.current_task()}:
+        _, leaked = await asyncio.wait(others, timeout=0.5)
+        assert not leaked, "tasks outlived the test"
+    assert all(session.closed for session in sessions), "sessions outlived the test"
+
+
+@pytest.fixture(scope="session")
+def _shared_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def plane(_shared_plane):
+    """A real, empty cluster."""
+    yield _shared_plane
+    _shared_plane.reset()
+
+
+@pytest.fixture
+def own_plane(tmp_path):
+    """A real cluster that the test may break."""
+    with ControlPlane(tmp_path / "plane") as plane:
+        yield plane

@@ -1,0 +1,212 @@
+import base64
+import json
+
+import pytest
+import yaml
+
+from gpu_inventory.client import Client
+from tests.support.daemons import spawn
+from tests.support.objects import node
+from tests.support.programs import ROOT, run, wait_until
+from tools import chart_schema
+
+CHART = chart_schema.CHART
+MONITORING = {name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule")}
+EXTRAS = {
+    "dashboards": {"enabled": True},
+    "ingress": {"enabled": True, "host": "gpus.example.com", "tlsSecret": "tls"},
+    "tolerations": [{"operator": "Exists"}],
+}
+
+
+def helm(*arguments, values=(), **options):
+    return run("helm", *arguments, CHART, "-f", "-", input=json.dumps(dict(values)), **options)
+
+
+def render(**values):
+    return [
+        found
+        for found in yaml.safe_load_all(
+            helm("template", "r", "-n", "restricted", values=values).stdout
+        )
+        if found
+    ]
+
+
+def only(objects, kind):
+    (found,) = (raw for raw in objects if raw["kind"] == kind)
+    return found
+
+
+def apply_strictly(plane, objects, namespace):
+    """Pod security judges pods, so each Deployment's pod is tried too."""
+    kubectl = (
+        "kubectl",
+        "--kubeconfig",
+        plane.kubeconfig,
+        "--warnings-as-errors",
+        "apply",
+        "--validate=strict",
+        "-f",
+        "-",
+    )
+    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    first = {
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {"name": namespace, "labels": labels},
+    }
+    run(
+        *kubectl,
+        input=yaml.safe_dump_all([first, *(raw for raw in objects if raw["kind"] != "Namespace")]),
+    )
+    bare = {
+        "metadata": {"name": "trial"},
+        "spec": only(objects, "Deployment")["spec"]["template"]["spec"],
+    }
+    path = f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
+    plane.call("POST", path, bare)
+    assert plane.send("POST", path, bare | {"spec": bare["spec"] | {"hostPID": True}})[0] == 403
+
+
+def as_pod(plane, folder, namespace, account):
+    """The environment that a kubelet would give."""
+    issued = plane.call(
+        "POST", f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token", {"spec": {}}
+    )
+    (folder / "token").write_text(issued["status"]["token"])
+    plane.ca.cert_pem.write_to_path(folder / "ca.crt")
+    return {
+        "GPU_INVENTORY_SERVICE_ACCOUNT_DIR": str(folder),
+        "GPU_INVENTORY_LISTEN": "127.0.0.1:0",
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": str(plane.port),
+    }
+
+
+def test_the_server_accepts_the_chart_and_the_daemon_goes_live_with_its_config_and_account(
+    plane, tmp_path
+):
+    plane.create(node("n"))
+    objects = render(
+        inClusterName="home", kubeconfig={"content": plane.kubeconfig.read_text()}, **EXTRAS
+    )
+    apply_strictly(plane, objects, "restricted")
+    spec = only(objects, "Deployment")["spec"]["template"]["spec"]
+    volumes, (container,) = (
+        {volume["name"]: volume for volume in spec["volumes"]},
+        spec["containers"],
+    )
+
+    def local(text):
+        return text.replace("/etc/gpu-inventory", str(tmp_path))
+
+    for mount in (m for m in container["volumeMounts"] if m.get("readOnly")):
+        volume, folder = volumes[mount["name"]], tmp_path / mount["mountPath"].rpartition("/")[2]
+        path = (
+            f"secrets/{volume['secret']['secretName']}"
+            if "secret" in volume
+            else f"configmaps/{volume['configMap']['name']}"
+        )
+        folder.mkdir()
+        for key, value in plane.call("GET", f"/api/v1/namespaces/restricted/{path}")[
+            "data"
+        ].items():
+            (folder / key).write_text(
+                base64.b64decode(value).decode() if "secret" in volume else local(value)
+            )
+
+    environment = as_pod(plane, tmp_path, "restricted", spec["serviceAccountName"])
+    with spawn(tmp_path, *map(local, container["args"]), environment=environment) as daemon:
+        client = Client(daemon.url, token_file=tmp_path / "auth/token")
+        wait_until(lambda: client.inventory()["complete"])
+        found = [
+            (c["name"], [w["reason"] for w in c["warnings"]])
+            for c in client.inventory()["contexts"]
+        ]
+        assert found == [("home", ["duplicate_nodes"]), ("real", ["duplicate_nodes"])]
+
+
+def test_the_generated_token_survives_an_upgrade(plane):
+    def token():
+        return plane.call("GET", "/api/v1/namespaces/default/secrets/kept-gpu-inventory-token")[
+            "data"
+        ]["token"]
+
+    helm("install", "--kubeconfig", plane.kubeconfig, "kept")
+    first = token()
+    helm("upgrade", "--kubeconfig", plane.kubeconfig, "kept", values={"replicaCount": 2})
+    assert token() == first != only(render(), "Secret")["data"]["token"]
+
+
+def test_the_plain_rbac_and_the_sidecar(plane, tmp_path):
+    objects = [
+        raw
+        for name in ("rbac", "sidecar")
+        for raw in yaml.safe_load_all((ROOT / f"config/kubernetes/{name}.yaml").read_text())
+    ]
+    assert only(objects, "ClusterRole")["rules"] == only(render(), "ClusterRole")["rules"]
+    apply_strictly(plane, objects, "gpu-inventory")
+    spec = only(objects, "Deployment")["spec"]["template"]["spec"]
+    environment = as_pod(plane, tmp_path, "gpu-inventory", spec["serviceAccountName"]) | {
+        "KUBECONFIG": str(tmp_path / "absent")
+    }
+    with spawn(tmp_path, *spec["initContainers"][0]["args"], environment=environment) as daemon:
+        wait_until(lambda: daemon.client.inventory(context="in-cluster")["complete"])
+
+
+def test_common_annotations_go_everywhere_and_an_objects_own_win():
+    values = (
+        EXTRAS
+        | MONITORING
+        | {
+            "commonAnnotations": {"scheme": "common", "team": "a"},
+            "service": {"annotations": {"scheme": "internal"}},
+        }
+    )
+    values["ingress"] = values["ingress"] | {"annotations": {"scheme": "public"}}
+    for raw in render(**values):
+        scheme = {"Service": "internal", "Ingress": "public"}.get(raw["kind"], "common")
+        assert raw["metadata"]["annotations"] == {"scheme": scheme, "team": "a"}
+
+
+def test_a_packaged_chart_holds_the_plain_rules_and_dashboards(tmp_path):
+    run("helm", "package", CHART, "-d", tmp_path)
+    flags = [f"--set={name}.enabled=true" for name in ("dashboards", "prometheusRule")]
+    objects = list(
+        filter(
+            None,
+            yaml.safe_load_all(
+                run("helm", "template", next(tmp_path.glob("*.tgz")), *flags).stdout
+            ),
+        )
+    )
+    assert only(objects, "PrometheusRule")["spec"] == yaml.safe_load(
+        (ROOT / "config/prometheus/rules.yaml").read_text()
+    )
+    shipped = [
+        json.loads(text)
+        for raw in objects
+        if "grafana_dashboard" in raw["metadata"]["labels"]
+        for text in raw["data"].values()
+    ]
+    assert shipped == [
+        json.loads(path.read_text()) for path in sorted(ROOT.glob("dashboards/*.json"))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "key"),
+    [
+        ({"replicas": 2}, "replicas"),
+        ({"service": {"port": "http"}}, "port"),
+        ({"config": {"stale_after_seconds": 1}}, "stale_after_seconds"),
+        ({"config": {"context_configs": {"a": {"toleration": []}}}}, "toleration"),
+        ({"config": {"listen": ":1"}}, "listen"),
+        ({"watchInCluster": False}, "kubeconfig"),
+        ({"ingress": {"enabled": True, "tlsSecret": "a"}}, "ingress.host"),
+    ],
+)
+def test_a_wrong_value_fails_with_its_key(values, key):
+    result = helm("template", values=values, check=False)
+    assert (result.returncode, key in result.stderr.partition("Error")[2]) == (1, True)

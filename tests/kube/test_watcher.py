@@ -1,0 +1,217 @@
+"""The freshness protocol on virtual time, for faults that a real server cannot be made to have."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from itertools import pairwise
+
+import pytest
+
+from gpu_inventory.kube.connection import Connection
+from gpu_inventory.kube.errors import ClusterError
+from gpu_inventory.kube.slots import Slots
+from gpu_inventory.kube.target import Target
+from gpu_inventory.kube.watcher import AUDIT_SECONDS, Counters, Surroundings, Watcher
+from tests.support.objects import ledger_of, pod
+from tests.support.virtual_time import run_virtual
+
+STALE_AFTER = 15
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
+class Server:
+    """An endpoint that behaves as kube-apiserver was seen to, until a test sets a fault."""
+
+    resource = "pods"
+
+    def __init__(self):
+        self.connection = Connection(Target(server="http://127.0.0.1"), Slots(1))
+        self.version, self.pods, self.events, self.probed_at = 10, {}, [], []
+        self.error = self.watch_error = self.ends_after = None
+        self.bookmarks, self.list_seconds = True, 0.1
+
+    def add(self, name, *, tell=True):
+        self.version += 1
+        self.pods[name] = pod(name, "n")
+        self.pods[name]["metadata"]["resourceVersion"] = str(self.version)
+        self.events += [(self.version, self.pods[name])] * tell
+
+    async def probe(self, timeout_seconds):
+        self.probed_at.append(now())
+        await asyncio.sleep(0.01)
+        if self.error:
+            raise self.error
+        return self.version
+
+    async def page(self, token, on_item):
+        version, items = self.version, list(self.pods.values())
+        await asyncio.sleep(self.list_seconds)
+        for raw in items:
+            on_item(raw)
+        return version, ""
+
+    async def watch(self, version, seconds, deadline_seconds, on_open, on_event):
+        if error := self.error or self.watch_error:
+            raise error
+        on_open()
+        start, ends_at, owes_bookmark = (
+            version,
+            now() + (self.ends_after or seconds),
+            self.bookmarks,
+        )
+        while now() < ends_at:
+            for at, raw in [event for event in self.events[-50:] if event[0] > version]:
+                version = at
+                on_event({"type": "ADDED", "object": raw})
+            if owes_bookmark and not self.ends_after and now() >= ends_at - 2:
+                owes_bookmark = False
+                if version > start:
+                    on_event(
+                        {
+                            "type": "BOOKMARK",
+                            "object": {"metadata": {"resourceVersion": str(version)}},
+                        }
+                    )
+            await asyncio.sleep(0.1)
+
+
+@asynccontextmanager
+async def watching(server, stale_after=STALE_AFTER):
+    ledger, counters = ledger_of(), Counters()
+    around = Surroundings("c", ledger, stale_after, Slots(1), now, lambda: None, lambda *_: None)
+    watcher = Watcher(server, around, counters)
+    watcher.names = lambda: {key.partition("/")[2] for key in ledger.pods.records}
+    watcher.is_live = lambda: (
+        watcher.confirmed_at is not None and now() - watcher.confirmed_at <= stale_after
+    )
+    watcher.counters = counters
+    task = asyncio.create_task(watcher.run())
+    await asyncio.sleep(1)
+    try:
+        yield watcher
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def observe(watcher, server, seconds, change_every=None):
+    """Whether it was live, at each quarter of a second."""
+    seen, next_change = set(), now()
+    for _ in range(int(seconds * 4)):
+        if change_every and now() >= next_change:
+            server.add(f"p{server.version}")
+            next_change = now() + change_every
+        await asyncio.sleep(0.25)
+        seen.add(watcher.is_live())
+    return seen
+
+
+def virtual(test):
+    def run(argument):
+        run_virtual(test(Server(), argument))
+
+    return run if test.__code__.co_argcount == 2 else lambda: run_virtual(test(Server()))
+
+
+@pytest.mark.parametrize("argument", [None, 0.25, 2, 4, 5, 7, 11])
+@virtual
+async def test_a_healthy_cluster_stays_live_however_often_it_changes(server, change_every):
+    async with watching(server) as watcher:
+        assert await observe(watcher, server, 600, change_every) == {True}
+        assert watcher.names() == set(server.pods)
+        assert not watcher.counters.relists
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        {"ends_after": 1},
+        {"bookmarks": False},
+        {"watch_error": ClusterError("protocol", "x", status=500)},
+    ],
+)
+@virtual
+async def test_watches_that_prove_nothing_let_the_view_age(server, fault):
+    async with watching(server) as watcher:
+        healthy = dict(vars(server))
+        vars(server).update(fault)
+        await observe(watcher, server, 2 * STALE_AFTER, 0.5)
+        assert await observe(watcher, server, 100, 0.5) == {False}
+        vars(server).update({key: healthy[key] for key in fault})
+        await observe(watcher, server, 20, 0.5)
+        assert watcher.is_live()
+        assert watcher.names() == set(server.pods)
+
+
+@virtual
+async def test_silence_during_our_own_stall_confirms_nothing(server):
+    async with watching(server) as watcher:
+        before = watcher.confirmed_at
+        asyncio.get_running_loop().stall(5)
+        await asyncio.sleep(1)
+        assert watcher.confirmed_at == before
+
+
+@virtual
+async def test_a_first_list_that_outlasts_the_limit_is_not_live_until_a_watch_confirms_it(server):
+    server.list_seconds = 40
+    async with watching(server, 30) as watcher:
+        assert await observe(watcher, server, 43) == {False}
+        await asyncio.sleep(2)
+        assert watcher.is_live()
+
+
+@virtual
+async def test_retries_back_off_to_half_the_limit_and_honour_retry_after(server):
+    server.error = ClusterError("unreachable", "x")
+    async with watching(server):
+        await asyncio.sleep(200)
+        gaps = [b - a for a, b in pairwise(server.probed_at)]
+        assert 0.8 <= gaps[0] <= 1.7
+        assert all(3.7 < gap < 7.6 for gap in gaps[3:])
+        assert len(set(gaps)) > 10
+        server.error, server.probed_at = (
+            ClusterError("throttled", "x", status=429, retry_after_seconds=40),
+            [],
+        )
+        await asyncio.sleep(200)
+        assert min(b - a for a, b in pairwise(server.probed_at)) >= 40
+
+
+@virtual
+async def test_the_periodic_relist_finds_drift_and_never_takes_the_view_back(server):
+    async with watching(server) as watcher:
+        server.add("missed", tell=False)
+        server.list_seconds = 60
+        for second in range(int(1.3 * AUDIT_SECONDS)):
+            server.add(f"p{second}")
+            await asyncio.sleep(1)
+            assert watcher.is_live()
+            assert len(watcher.names() - {"missed"}) == second + 1
+        assert "missed" in watcher.names()
+        assert (watcher.counters.drift, watcher.counters.relists) == (1, {"periodic": 1})
+
+
+@virtual
+async def test_a_right_to_list_without_one_to_watch_is_not_used_to_poll(server):
+    server.watch_error = ClusterError("forbidden", "x", status=403)
+    async with watching(server) as watcher:
+        await asyncio.sleep(300)
+        assert (watcher.forbidden, watcher.counters.relists) == (True, {})
+
+
+@virtual
+async def test_stuck_work_gives_up_its_slot_and_moving_work_keeps_it(server):
+    async def work(slots, progress):
+        async with slots.hold(progress):
+            await asyncio.sleep(20)
+
+    for progress, wait in ((lambda: 0, 2), (now, 20)):
+        slots, started = Slots(1), now()
+        first = asyncio.create_task(work(slots, progress))
+        await asyncio.sleep(0)
+        async with slots.hold():
+            assert now() - started == pytest.approx(wait)
+        await first

@@ -1,0 +1,138 @@
+"""Installs the programs that tests and benchmarks run against, into a cache.
+
+Each is installed once for its pinned versions. Outside CI, one that cannot be had costs a
+warning and skips its tests, except for the control plane.
+"""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpu-inventory"
+
+CONDA = [
+    "kubernetes-server=1.34.3",
+    "kubernetes-client=1.34.3",
+    "etcd=3.4.16",
+    "kubernetes-helm=4.2.0",
+    "prometheus=2.34.0",
+    "nodejs=22",
+]
+SKYPILOT = ["skypilot[kubernetes]==0.14.1"]
+GRAFANA = ["@grafana/schema@12.2.0", "typescript@5.9.3"]
+
+
+def folder(name: str, pins: list[str]) -> Path:
+    return CACHE / f"{name}-{hashlib.sha256(' '.join(pins).encode()).hexdigest()[:8]}"
+
+
+CONDA_DIR = folder("conda", CONDA)
+SKYPILOT_DIR = folder("skypilot", SKYPILOT)
+GRAFANA_DIR = folder("grafana-schema", GRAFANA)
+DEBIAN_DIR = CACHE / "debian"
+
+
+def find(program: str) -> str | None:
+    """Pinned copies first, so that a test never depends on what else the machine has."""
+    folders = [CONDA_DIR / "bin", DEBIAN_DIR / "usr/bin", os.environ.get("PATH", "")]
+    names = (
+        ["chromium", "chromium-browser", "google-chrome"] if program == "chromium" else [program]
+    )
+    path = os.pathsep.join(map(str, folders))
+    return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> None:
+    path = f"{CONDA_DIR / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "DEBIAN_FRONTEND": "noninteractive"}
+    subprocess.run(command, cwd=cwd, env=environment, check=True, capture_output=True, text=True)
+
+
+def once(target: Path, install: Callable[[Path], None]) -> None:
+    if not (target / ".done").exists():
+        print(f"installing {target}", flush=True)
+        shutil.rmtree(target, ignore_errors=True)
+        target.mkdir(parents=True)
+        install(target)
+        (target / ".done").touch()
+
+
+def conda(target: Path) -> None:
+    import rattler
+
+    async def install() -> None:
+        platform = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], CONDA, virtual_packages=platform)
+        await rattler.install(records, target, show_progress=False)
+
+    asyncio.run(install())
+
+
+def skypilot(target: Path) -> None:
+    """In an environment of its own: the integration must work without our dependencies."""
+    run(sys.executable, "-m", "venv", target)
+    run(target / "bin/pip", "install", "-q", "uv")
+    # pip's resolver takes minutes over SkyPilot's dependencies.
+    run(
+        target / "bin/uv",
+        "pip",
+        "install",
+        "--compile-bytecode",
+        "-p",
+        target / "bin/python",
+        *SKYPILOT,
+    )
+
+
+def grafana(target: Path) -> None:
+    (target / "package.json").write_text("{}")
+    run("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", *GRAFANA, cwd=target)
+
+
+def system_programs() -> None:
+    """conda-forge has none of these. Only root gets packages installed for it."""
+    packages = {"chromium": "chromium", "systemd-analyze": "systemd", "promtool": "prometheus"}
+    missing = [package for program, package in packages.items() if not find(program)]
+    is_root = os.geteuid() == 0
+    if missing and is_root:
+        run("apt-get", "update", "-qq")
+    if "prometheus" in missing:  # Unpacked, since installing it would start a server.
+        missing.remove("prometheus")
+        DEBIAN_DIR.mkdir(parents=True, exist_ok=True)
+        run("apt-get", "download", "prometheus", cwd=DEBIAN_DIR)
+        run("dpkg", "-x", max(DEBIAN_DIR.glob("prometheus_*.deb")), DEBIAN_DIR)
+        if not find("promtool"):  # Newer releases package it apart.
+            run("apt-get", "download", "promtool", cwd=DEBIAN_DIR)
+            run("dpkg", "-x", max(DEBIAN_DIR.glob("promtool_*.deb")), DEBIAN_DIR)
+    if missing and not is_root:
+        raise OSError(f"install {' and '.join(missing)} with your package manager")
+    if missing:
+        print(f"installing {' and '.join(missing)}", flush=True)
+        run("apt-get", "install", "-y", "-qq", "--no-install-recommends", *missing)
+
+
+def main() -> None:
+    once(CONDA_DIR, conda)
+    for step in (
+        lambda: once(SKYPILOT_DIR, skypilot),
+        lambda: once(GRAFANA_DIR, grafana),
+        system_programs,
+    ):
+        try:
+            step()
+        except (OSError, subprocess.CalledProcessError) as error:
+            problem = f"{error}\n{getattr(error, 'stderr', '')}".strip()
+            if os.environ.get("CI"):
+                sys.exit(problem)
+            print(f"warning: some tests will be skipped: {problem}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
+    sys.stdout.flush()
+    os._exit(0)  # rattler's threads can crash the interpreter as it shuts down.
