@@ -4,7 +4,7 @@ from tests.support.objects import GPU, container, node, pod
 
 PODS_PER_NODE = 30
 GPU_PODS_PER_NODE = 5
-NODE_NAME, POD_NAME = "node-XXXXX", "pod-XXXXXXXX"
+NODE_NAME, POD_NAME = "node-xxxxx", "pod-xxxxxxxx"
 MARKER_NODE = node("marker", 100_000, "NVIDIA-L4")
 
 

@@ -41,6 +41,7 @@ def tune_process() -> None:
     # The loop waits this long for the interpreter each time, while a scrape renders.
     sys.setswitchinterval(0.0005)
     gc.freeze()
+    gc.enable()
     raise_file_limit()
 
 

@@ -1,5 +1,6 @@
 """`serve` and `demo`."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,10 @@ def _run(flags: Flags, main: Callable[[], Coroutine[Any, Any, None]]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # Imports make no garbage to collect; `tune_process` turns the collector on again.
+    gc.disable()
+    # structlog imports rich if it can, for tracebacks that we do not use: 0.1 s and 6 MiB.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     import asyncio
 
     from gpu_inventory.app.logs import configure_logs

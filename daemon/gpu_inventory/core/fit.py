@@ -1,5 +1,6 @@
 """Where a job fits in one context: a pure function of its ledger."""
 
+import heapq
 from collections.abc import Iterable
 
 from gpu_inventory.core.accounts import Account, NodeView
@@ -189,7 +190,7 @@ def _terms(ledger: Ledger, job: Job, option: _Option) -> list[NodeTerm]:
 def _place(takers: list[tuple[int, str, int]], replicas: int) -> list[tuple[str, int]]:
     """Best fit: the fullest nodes first, so that empty ones stay empty."""
     placement = []
-    for _, name, room in sorted(takers):
+    for _, name, room in heapq.nsmallest(replicas, takers):
         placement.append((name, min(room, replicas)))
         replicas -= room
         if replicas <= 0:

@@ -15,7 +15,7 @@ from gpu_inventory.config.settings import DecoderName
 from gpu_inventory.core.records import ApiResource
 from gpu_inventory.kube.connection import Body
 from gpu_inventory.kube.errors import ClusterError
-from gpu_inventory.kube.guard import Guard
+from gpu_inventory.kube.guard import Guard, without_managed_fields
 from gpu_inventory.kube.shapes import SHAPES, Event, Page
 
 MAX_OBJECT_BYTES = 16 << 20
@@ -67,7 +67,7 @@ class _Feed:
             self.object_bytes += len(chunk)
             if self.object_bytes > MAX_OBJECT_BYTES:
                 raise _too_large()
-            if chunk := self._guard.filter(chunk):
+            if chunk := self._guard.filter(without_managed_fields(chunk)):
                 self.is_blank = self.is_blank and chunk.isspace()
                 if self.tap:
                     self.tap(chunk)
