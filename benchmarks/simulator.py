@@ -67,7 +67,8 @@ class _Commands:
         ]
         steps, started = itertools.cycle(pods), time.monotonic()
         while time.monotonic() < started + 600:
-            while self._sent < (time.monotonic() - started) * per_second:
+            due = int((time.monotonic() - started) * per_second) - self._sent
+            for _ in range(min(due, 50)):
                 pod_name, content = next(steps)
                 _put(
                     store,
@@ -77,7 +78,7 @@ class _Commands:
                     delete=f"bench/{pod_name}" in store.objects["pods"],
                 )
                 self._sent += 1
-            await asyncio.sleep(0.002)
+            await asyncio.sleep(0.002 * (due <= 50))
 
 
 async def _serve(pipe, templates, sizes):

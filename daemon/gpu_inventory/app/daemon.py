@@ -1,6 +1,7 @@
 """Starts the parts of the daemon, keeps them running, and stops them."""
 
 import asyncio
+import asyncio.sslproto
 import errno
 import gc
 import os
@@ -40,6 +41,8 @@ def tune_process() -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(128))
     # The loop waits this long for the interpreter each time, while a scrape renders.
     sys.setswitchinterval(0.0005)
+    # asyncio keeps several buffers of this size for each TLS connection; its default is 256 KiB.
+    asyncio.sslproto.SSLProtocol.max_size = 1 << 16
     gc.freeze()
     gc.enable()
     raise_file_limit()

@@ -28,6 +28,8 @@ class Account(Struct, gc=False):
     preemptible: int = 0
     blocked: int = 0
     """Idle DRA devices that cannot be allocated."""
+    spare: int = 0
+    """What could be allocated if the node were schedulable. Negative after a device fails."""
     free: int = 0
     unavailable: int = 0
     mixed_use: bool = False
@@ -38,6 +40,8 @@ class NodeView(Frozen, frozen=True):
     node: Node
     accounts: tuple[Account, ...]
     used: dict[str, int]
+    idle: dict[str, int]
+    """Allocatable less used."""
     preemptible: dict[str, int]
     usage_unknown: bool
     pool_incomplete: bool
@@ -68,12 +72,14 @@ def build_view(
     schedulable = node.ready and not (node.cordoned or node.blocking_taints or usage_unknown)
     for account in sheet.accounts.values():
         idle = max(0, account.allocatable - account.used)
-        account.free = max(0, idle - account.blocked) if schedulable else 0
+        account.spare = account.allocatable - account.used - account.blocked
+        account.free = max(0, account.spare) if schedulable else 0
         account.unavailable = idle - account.free
     return NodeView(
         node,
         tuple(sheet.accounts[key] for key in sorted(sheet.accounts)),
         used,
+        node.allocatable | {name: node.allocatable.get(name, 0) - n for name, n in used.items()},
         preemptible,
         usage_unknown,
         any(unit.pool_incomplete for unit in units),

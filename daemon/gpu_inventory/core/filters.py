@@ -1,15 +1,19 @@
 """How many replicas of a job one node takes, or why it takes none: the scheduler's filters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from gpu_inventory.core.accounts import Account, NodeView
+from gpu_inventory.core.books import tally
 from gpu_inventory.core.job import Job
 from gpu_inventory.core.ledger import Ledger
 from gpu_inventory.core.records import Node, Notice, Pod, Requests, Taint
 from gpu_inventory.core.selectors import HARD_EFFECTS, satisfies, tolerated
 
+Member: TypeAlias = tuple[NodeView, Account | None]
 Rejection: TypeAlias = tuple[str, str | None]
+Taker: TypeAlias = tuple[int, str, int]
+"""A node's spare devices, its name, and the replicas that it takes."""
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 _NOT_READY = Taint("node.kubernetes.io/not-ready", "", "NoSchedule")
@@ -29,7 +33,7 @@ _MIXED_USE = Notice(
 _PRIORITY = Notice(
     "priority_class", "pods are nominated for these nodes and its priority is unknown; set priority"
 )
-_NONE: Mapping[str, int] = {}
+_UNLIMITED = 1 << 62
 
 
 class NodeFilter:
@@ -51,58 +55,90 @@ class NodeFilter:
             return False
         return job.terms is None or any(t.matches(node.name, node.labels) for t in job.terms)
 
-    def replicas(
-        self, view: NodeView, account: Account | None, main: tuple[str, int], others: Requests
-    ) -> int | Rejection:
-        """`main` is the request for the account's devices, and `others` all the rest."""
-        node, job = view.node, self._job
+    def scan(
+        self, members: Iterable[Member], main: tuple[str, int], others: Requests
+    ) -> tuple[list[Taker], dict[Rejection, int]]:
+        """`main` is the request for each account's devices, and `others` all the rest.
+
+        This loop is a fit's whole cost, so the usual node passes through it without a call.
+        """
+        job, adjustments = self._job, self._adjustments
+        device, count = main
+        takers: list[Taker] = []
+        rejected: dict[Rejection, int] = {}
+        is_simple = not (self._constrained or job.preempt)
+        for view, account in members:
+            node, idle, assumed = view.node, view.idle, False
+            if not (is_simple and view.schedulable and (job.count or not node.taints)):
+                reason, assumed = self._bar(view)
+                if reason:
+                    tally(rejected, (reason, None), 1)
+                    continue
+            spare = account.spare if account else _UNLIMITED
+            if account and (account.mixed_use or device != account.key[2]):
+                spare = self._mixed_spare(view, account, device)
+            if job.preempt or node.name in adjustments:
+                spare, idle = self._adjusted(view, account, device, spare)
+
+            most, lacking = spare // count, device
+            if most > 0:
+                for resource, amount in others:
+                    room = idle.get(resource, 0) // amount
+                    if room < most:
+                        most, lacking = room, resource
+                        if room <= 0:
+                            break
+            if most > 0:
+                takers.append((spare if account else most, node.name, most))
+                if assumed and job.count is None:
+                    self.doubts[_ASSUMED] = None
+            elif lacking == device and view.pool_incomplete:
+                tally(rejected, ("pool_incomplete", None), 1)
+            else:
+                key = ("insufficient", lacking)
+                rejected[key] = rejected.get(key, 0) + 1
+        return takers, rejected
+
+    def _bar(self, view: NodeView) -> tuple[str | None, bool]:
+        """Why the job may not use the node at all, and whether a toleration is only assumed."""
+        node = view.node
         if node.cordoned and not self._passes_cordon:
-            return "cordoned", None
+            return "cordoned", False
         blocked, assumed = self._taints(node) if node.taints else (False, False)
         if not node.ready:
-            if not blocked and tolerated(_NOT_READY, job.tolerations):
+            if not blocked and tolerated(_NOT_READY, self._job.tolerations):
                 self.doubts[_DEAD_NODE] = None
-            return "not_ready", None
+            return "not_ready", False
         if blocked:
-            return "taint", None
+            return "taint", False
         if self._constrained and not self.selects(node):
-            return "node_selector", None
+            return "node_selector", False
         if view.usage_unknown:
             self.doubts[_UNKNOWN_USAGE] = None
-            return "usage_unknown", None
+            return "usage_unknown", False
+        return None, assumed
 
-        extra = self._adjustments.get(node.name, _NONE)
-        if extra and job.priority is None:
+    def _mixed_spare(self, view: NodeView, account: Account, device: str) -> int:
+        """`device` may be cores of the account's chips."""
+        if account.used:
+            self.doubts[_MIXED_USE] = None
+        return account.spare * _units_per_device(view, account, device)
+
+    def _adjusted(
+        self, view: NodeView, account: Account | None, device: str, spare: int
+    ) -> tuple[int, dict[str, int]]:
+        """What is idle once nominated pods have come and preemptible ones have gone."""
+        idle, extra = dict(view.idle), self._adjustments.get(view.node.name, {})
+        if extra and self._job.priority is None:
             self.doubts[_PRIORITY] = None
-        most = 1 << 62
-        if account:
-            resource, count = main
-            room = account.allocatable - account.used - account.blocked
-            if job.preempt:
-                room += account.preemptible
-            if resource != account.model.resource:  # Cores of the account's chips.
-                room *= node.capacity.get(resource, 0) // max(1, account.capacity)
-                others = (*others, main)
-            if account.mixed_use or (resource != account.model.resource and account.used):
-                self.doubts[_MIXED_USE] = None
-            most = (room - extra.get(resource, 0)) // count
-            if most <= 0:
-                if view.pool_incomplete and account.blocked:
-                    return "pool_incomplete", None
-                return "insufficient", resource
-        allocatable, used = node.allocatable, view.used
-        freed = view.preemptible if job.preempt else _NONE
-        for resource, amount in others:
-            room = allocatable.get(resource, 0) - used.get(resource, 0)
-            if extra or freed:
-                room += freed.get(resource, 0) - extra.get(resource, 0)
-            if room < amount * most:
-                most = room // amount
-                if most <= 0:
-                    return "insufficient", resource
-        if assumed and job.count is None:
-            self.doubts[_ASSUMED] = None
-        return most
+        for resource, amount in extra.items():
+            tally(idle, resource, -amount)
+        if self._job.preempt:
+            for resource, amount in view.preemptible.items():
+                tally(idle, resource, amount)
+            if account:
+                spare += account.preemptible * _units_per_device(view, account, device)
+        return spare - extra.get(device, 0), idle
 
     def _taints(self, node: Node) -> tuple[bool, bool]:
         """Whether a taint blocks the job, and whether it leans on the context's tolerations."""
@@ -146,3 +182,9 @@ class NodeFilter:
             for resource, amount in pod.requests:
                 amounts[resource] = amounts.get(resource, 0) + sign * amount
         return adjustments
+
+
+def _units_per_device(view: NodeView, account: Account, resource: str) -> int:
+    if resource == account.model.resource:
+        return 1
+    return view.node.capacity.get(resource, 0) // max(1, account.capacity)

@@ -2,10 +2,10 @@
 
 import heapq
 from collections.abc import Iterable
+from operator import itemgetter
 
-from gpu_inventory.core.accounts import Account, NodeView
 from gpu_inventory.core.books import tally
-from gpu_inventory.core.filters import NodeFilter, Rejection
+from gpu_inventory.core.filters import Member, NodeFilter, Rejection, Taker
 from gpu_inventory.core.job import Fit, Job
 from gpu_inventory.core.landing import both, model_terms
 from gpu_inventory.core.ledger import Ledger
@@ -29,29 +29,23 @@ class _Option:
         self.group = group
         self.resource = resource or (group.model.resource if group else None)
         self.through_dra = group is not None and group.model.label is None
-        self.rejected: dict[Rejection, int] = {}
-        self.members: Iterable[tuple[NodeView, Account | None]] = (
-            group.members.values() if group else [(v, None) for v in ledger.view.nodes.values()]
+        nodes = ledger.view.nodes
+        members: Iterable[Member] = (
+            group.members.values() if group else [(view, None) for view in nodes.values()]
         )
-        node_filter = NodeFilter(ledger, job)
         main = (self.resource or "", job.count or dict(job.requests).get(resource or "", 1))
         others = tuple(pair for pair in job.requests if pair[0] != resource)
+        node_filter = NodeFilter(ledger, job)
+        takers, self.rejected = node_filter.scan(members, main, others)
 
-        # By value of `same`: each node's spare devices, name and replicas.
-        domains: dict[str | None, list[tuple[int, str, int]]] = {}
-        replicas_on, rejected, same = node_filter.replicas, self.rejected, job.same
-        for view, account in self.members:
-            outcome = replicas_on(view, account, main, others)
-            if isinstance(outcome, int):
-                domain = view.node.labels.get(same) if same else None
-                if domain is not None or not same:
-                    spare = account.allocatable - account.used if account else outcome
-                    domains.setdefault(domain, []).append((spare, view.node.name, outcome))
-                    continue
-                outcome = ("missing_label", None)
-            rejected[outcome] = rejected.get(outcome, 0) + 1
+        domains: dict[str | None, list[Taker]] = {None: takers}
+        if job.same:
+            domains = {}
+            for taker in takers:
+                domains.setdefault(nodes[taker[1]].node.labels.get(job.same), []).append(taker)
+            tally(self.rejected, ("missing_label", None), len(domains.pop(None, ())))
 
-        totals = {value: sum(n for _, _, n in nodes) for value, nodes in domains.items()}
+        totals = {value: sum(map(itemgetter(2), found)) for value, found in domains.items()}
         self.domain = min(totals, key=lambda value: (-totals[value], value or ""), default=None)
         self.max_replicas = totals.get(self.domain, 0)
         self.takers = domains.get(self.domain, [])
@@ -187,7 +181,7 @@ def _terms(ledger: Ledger, job: Job, option: _Option) -> list[NodeTerm]:
     return both(terms, None if job.terms is None else list(job.terms)) or []
 
 
-def _place(takers: list[tuple[int, str, int]], replicas: int) -> list[tuple[str, int]]:
+def _place(takers: list[Taker], replicas: int) -> list[tuple[str, int]]:
     """Best fit: the fullest nodes first, so that empty ones stay empty."""
     placement = []
     for _, name, room in heapq.nsmallest(replicas, takers):

@@ -14,6 +14,7 @@ from gpu_inventory.demo.store import KINDS, Change, Store, Stored
 
 _BOOKMARK_LEAD_SECONDS = 2
 _MOST_OPEN_LISTS = 256
+_EVENTS_PER_WRITE = 64
 
 _Selector = Callable[[Stored], bool]
 
@@ -115,13 +116,20 @@ class _Api:
             while loop.time() < ends_at:
                 if store.is_down:
                     return _hang_up(request)
-                waker, changes = store.next_change(resource), store.changes_after(resource, version)
+                waker, changes = (
+                    store.next_change(resource),
+                    store.changes_after(resource, version, _EVENTS_PER_WRITE),
+                )
                 if changes is None:
                     expired = status(410, "Expired", f"too old resource version: {version}")
                     await response.write(_event("ERROR", msgspec.json.encode(expired)))
                     break
                 version = changes[-1].version if changes else version
                 lines = [_as_event(change, selects) for change in changes]
+                if len(changes) == _EVENTS_PER_WRITE:
+                    await response.write(b"".join(lines))
+                    await asyncio.sleep(0)
+                    continue
                 if owes_bookmark and loop.time() >= ends_at - _BOOKMARK_LEAD_SECONDS:
                     owes_bookmark = False
                     if version > start:

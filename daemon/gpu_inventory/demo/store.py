@@ -67,12 +67,13 @@ class Store:
         if waker := self._wakers.pop(resource, None):
             waker.set()
 
-    def changes_after(self, resource: str, version: int) -> list[Change] | None:
+    def changes_after(self, resource: str, version: int, most: int) -> list[Change] | None:
         """None if that version is too old."""
         if version < self._compacted[resource]:
             return None
         changes = self._changes[resource]
-        return changes[bisect_right(changes, version, key=lambda change: change.version) :]
+        start = bisect_right(changes, version, key=lambda change: change.version)
+        return changes[start : start + most]
 
     def next_change(self, resource: str) -> asyncio.Event:
         return self._wakers[resource]
