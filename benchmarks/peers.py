@@ -44,7 +44,7 @@ nodes = utils.get_kubernetes_node_info("real").node_info_dict.values()
 print(json.dumps({
     "time": time.perf_counter() - wall, "CPU": time.process_time() - cpu,
     "memory": int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024,
-    "used": sum(n.total["accelerator_allocatable"] - n.free["accelerators_available"] for n in nodes),
+    "used": sum(n.total["accelerator_count"] - n.free["accelerators_available"] for n in nodes),
 }))
 """
 

@@ -24,7 +24,8 @@ CALM_SECONDS = 60
 WRAPPER = """
 import asyncio, pathlib, signal
 from gpu_inventory.cli.main import main
-signal.signal(signal.SIGUSR1, lambda *_: pathlib.Path("tasks").write_text(str(len(asyncio.all_tasks()))))
+file = pathlib.Path("tasks")
+signal.signal(signal.SIGUSR1, lambda *_: file.write_text(str(len(asyncio.all_tasks()))))
 main()
 """
 

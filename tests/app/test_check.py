@@ -16,7 +16,7 @@ def test_a_healthy_context_with_warnings(plane, tmp_path):
         "Kubernetes v1.34",
         "we are admin",
         "may list and watch resourceclaims",
-        "16 × H100",
+        "16 H100",
         "no GPU resource on no-plugin",
         "unknown model on bare",
         "8 idle behind the taint team",

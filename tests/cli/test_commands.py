@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 
@@ -155,6 +156,30 @@ def test_through_a_daemon_with_a_token_a_live_pod_and_a_watch(plane, tmp_path):
                 assert any("NOT CURRENT" in line for line in watch.stdout)
             finally:
                 watch.kill()
+
+
+def test_a_terminal_shows_progress_and_then_follows_the_clusters(plane):
+    plane.create(node("a"))
+    ours, theirs = pty.openpty()
+    arguments = [COMMAND, "status", "--watch", "--kubeconfig", plane.kubeconfig]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "200"}
+    with subprocess.Popen(arguments, stdout=theirs, stderr=theirs, env=environment) as watch:
+        os.close(theirs)
+
+        def shows(text):
+            seen = b""
+            while text.encode() not in seen:
+                seen += os.read(ours, 65536)
+
+        try:
+            shows("Listing")
+            plane.create(pod("p", "a", 4))
+            shows("█" * 10)
+            watch.send_signal(signal.SIGINT)
+            assert watch.wait(30) == 0
+        finally:
+            watch.kill()
+            os.close(ours)
 
 
 def test_fit_waits_on_the_clusters_without_a_daemon(plane):

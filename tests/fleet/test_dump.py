@@ -101,6 +101,7 @@ REFUSED = {
     "kubectl's table": "NAME     STATUS   ROLES\nnode/a   Ready    <none>\n",
     "kubectl describe": "Name:     a\nRoles:    <none>\n",
     "neither JSON nor YAML": "hello",
+    "kind is 'NODE '": AS_JSON.replace('"Node"', '"NODE "', 2),
     "no nodes": typed("Pod", PODS),
     "error from the API server": '{"kind": "Status", "code": 403}',
     "first pages": typed("Node", NODES).replace(

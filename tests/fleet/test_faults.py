@@ -111,7 +111,8 @@ async def test_etcd_restored_from_a_backup(own_plane, tmp_path, later_writes):
         plane.kill("etcd")
         shutil.rmtree(plane.folder / "etcd")
         peer = f"http://127.0.0.1:{plane.peer_port}"
-        flags = f"--data-dir={plane.folder / 'etcd'} --initial-cluster=default={peer} --initial-advertise-peer-urls={peer}"
+        flags = f"""--data-dir={plane.folder / "etcd"} --initial-cluster=default={peer}
+        --initial-advertise-peer-urls={peer}"""
         run("etcdctl", "snapshot", "restore", tmp_path / "backup", *flags.split())
         plane.start_etcd()
         plane.start_apiserver()
@@ -239,7 +240,11 @@ async def test_dra_follows_the_served_version(tmp_path):
         store.dra_version = "v1"
         await eventually(lambda: served.counters("real", "resourceclaims").errors)
         store.put(claim("c", "d", ["gpu-0"]))
-        await never_wrong_for_long(served, 3)
+        seen = set()
+        async with asyncio.timeout(60):
+            while 3 not in seen:
+                seen.add(await served.free("real"))
+        assert seen <= {4, None, 3}
 
 
 def test_our_own_process_suspended(plane, tmp_path):

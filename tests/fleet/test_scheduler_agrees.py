@@ -155,7 +155,8 @@ async def test_free_dra_devices_are_exactly_the_claims_that_the_scheduler_alloca
     ]
     whole_cards = {
         "cel": {
-            "expression": f'device.driver == "{DRIVER}" && device.attributes["{DRIVER}"].type == "gpu"'
+            "expression": f'device.driver == "{DRIVER}" && '
+            f'device.attributes["{DRIVER}"].type == "gpu"'
         }
     }
     plane.create(

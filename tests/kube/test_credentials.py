@@ -54,8 +54,9 @@ def exec_user(folder, body, **fields):
     script.parent.mkdir(exist_ok=True)
     script.write_text(
         f"#!{sys.executable}\nimport json, os, sys, time\n"
-        f"open({str(folder / 'runs')!r}, 'a').write(os.environ['KUBERNETES_EXEC_INFO'].strip() + '\\n')\n{body}\n"
-        "print(json.dumps({'apiVersion': 'client.authentication.k8s.io/v1', 'kind': 'ExecCredential', 'status': status}))"
+        "info = json.loads(os.environ['KUBERNETES_EXEC_INFO'])\n"
+        f"open({str(folder / 'runs')!r}, 'a').write(json.dumps(info) + '\\n')\n{body}\n"
+        "print(json.dumps(info | {'status': status}))"
     )
     script.chmod(0o755)
     written = {
@@ -206,7 +207,8 @@ def test_no_proxy(server, exceptions, is_proxied):
 async def test_a_plugin_runs_again_before_expiry_and_on_401(plane, tmp_path):
     token = tmp_path / "token"
     token.write_text("revoked-token")
-    body = f"""status = {{'token': open({str(token)!r}).read(), 'expirationTimestamp': time.strftime('%FT%TZ', time.gmtime(time.time() + 12))}}
+    body = f"""expiry = time.strftime('%FT%TZ', time.gmtime(time.time() + 12))
+status = {{'token': open({str(token)!r}).read(), 'expirationTimestamp': expiry}}
 open({str(token)!r}, 'w').write({TOKENS["reader"]!r})"""
     connection = connect(
         kubeconfig=[
@@ -288,6 +290,12 @@ async def test_a_wrong_entry_or_identity_fails_its_context_alone_and_shows_no_se
             "tls",
         ),
         "other-name": (plane.context(cluster={"tls-server-name": "other.test"}), None, "tls"),
+        "two-line-name": (plane.context(), {"impersonate": {"user": "a\nb"}}, "config"),
+        "portless-socks": (
+            plane.context(cluster={"proxy-url": "socks5://127.0.0.1"}),
+            None,
+            "config",
+        ),
         "no-server": (({}, {}), None, "config"),
         "dead-proxy": (
             plane.context(

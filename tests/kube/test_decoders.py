@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from gpu_inventory.kube import decoders
 from gpu_inventory.kube.errors import ClusterError
+from gpu_inventory.kube.guard import without_managed_fields
 from tests.support.objects import ledger_of, pod
-from tests.support.strategies import FULL_OBJECTS, damage
+from tests.support.strategies import FULL_OBJECTS, JSON, damage
 
 BOTH = pytest.mark.parametrize("name", ["ijson", "msgspec"])
 SIZES = st.lists(st.integers(1, 700), min_size=1, max_size=5)
@@ -109,6 +110,20 @@ async def test_a_deep_value_that_we_do_not_read_costs_nothing(name, size):
     items = [pod("p", "n", opaque="DEEP"), pod("q", "n", digits="7" * 9000)]
     _, found = await listed(name, page_of(items).replace(b'"DEEP"', deep), [size])
     assert found == [REDUCE("pods", raw) for raw in items]
+
+
+@settings(max_examples=500)
+@given(st.lists(JSON, max_size=2), st.integers(0, 100))
+def test_emptying_managed_fields_changes_nothing_else(fields, cut):
+    rest = {"a": ["]", [1]], "b": '"managedFields":['}
+    content = json.dumps({"managedFields": fields, **rest}, separators=(",", ":")).encode()
+    found = json.loads(b"".join(map(without_managed_fields, (content[:cut], content[cut:]))))
+    assert (found.pop("managedFields") in ([], fields), found) == (True, rest)
+
+
+def test_managed_fields_as_the_server_writes_them_are_emptied():
+    written = rb'{"managedFields":[{"fieldsV1":{"k:{\"name\":\"main\"}":{}}}]}'
+    assert without_managed_fields(written) == b'{"managedFields":[]}'
 
 
 @pytest.mark.parametrize("size", [100, 3000, 65536])

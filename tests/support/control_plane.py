@@ -136,7 +136,8 @@ class ControlPlane:
         (self.folder / "scheduler.yaml").write_text(yaml.safe_dump(config))
         self._start(
             "kube-scheduler",
-            *f"""--config=scheduler.yaml --bind-address=127.0.0.1 --secure-port={self.scheduler_port}
+            *f"""--config=scheduler.yaml --bind-address=127.0.0.1
+            --secure-port={self.scheduler_port}
             --tls-cert-file=serving.pem --tls-private-key-file=serving.pem {_GATES}
             --authorization-always-allow-paths=/readyz,/metrics/resources""".split(),
         )

@@ -10,16 +10,17 @@ from tools.install import SKYPILOT_DIR
 PRELUDE = """
 import sys
 def only_loopback(event, arguments):
-    host = arguments[1][0] if event == "socket.connect" and isinstance(arguments[1], tuple) else None
-    host = arguments[0] if event == "socket.getaddrinfo" else host
+    host = arguments[0] if event == "socket.getaddrinfo" else None
+    if event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
     if host not in (None, "127.0.0.1", "localhost", "::1"):
         raise OSError(f"refused: {host}")
 sys.addaudithook(only_loopback)
 """
 
 
-def skypilot_command(home, kubeconfig, script):
-    """The command and its environment."""
+def run_skypilot(home, kubeconfig, script, **variables):
+    """Returns the JSON on the script's last line."""
     require((SKYPILOT_DIR / ".done").exists(), "SkyPilot")
     environment = {
         "PATH": f"{SKYPILOT_DIR / 'bin'}{os.pathsep}{os.environ['PATH']}",
@@ -28,12 +29,6 @@ def skypilot_command(home, kubeconfig, script):
         "PYTHONPATH": str(ROOT / "daemon"),
         "SKYPILOT_DISABLE_USAGE_COLLECTION": "1",
     }
-    return [str(SKYPILOT_DIR / "bin/python"), "-c", PRELUDE + script], environment
-
-
-def run_skypilot(home, kubeconfig, script, **variables):
-    """Returns the JSON on the script's last line."""
-    arguments, environment = skypilot_command(home, kubeconfig, script)
-    return json.loads(
-        run(*arguments, env=environment | variables, cwd=home).stdout.splitlines()[-1]
-    )
+    python = SKYPILOT_DIR / "bin/python"
+    result = run(python, "-c", PRELUDE + script, env=environment | variables, cwd=home)
+    return json.loads(result.stdout.splitlines()[-1])

@@ -12,7 +12,7 @@ from gpu_inventory.core.text import matches
 
 T = TypeVar("T")
 
-_MOST_CACHED = 256
+_MOST_CACHED = 64
 
 
 class Memo:

@@ -155,7 +155,7 @@ async def _permissions(
 def _accelerators(context: Context) -> list[Finding]:
     ledger, found = context.ledger, rows(context)
     findings = [
-        Finding("ok", f"{row.allocatable} × {row.model} as {row.resource}, nodes: {row.nodes}")
+        Finding("ok", f"{row.allocatable} {row.model} as {row.resource}, nodes: {row.nodes}")
         for row in found
     ]
     if not found:

@@ -37,7 +37,7 @@ def why_not(context: types.ContextFit, replicas: int) -> str:
 
 
 def _placement(context: types.ContextFit) -> str:
-    nodes = [p["node"] + f" ×{p['replicas']}" * (p["replicas"] > 1) for p in context["placement"]]
+    nodes = [p["node"] + f" ({p['replicas']})" * (p["replicas"] > 1) for p in context["placement"]]
     return "on " + ", ".join(nodes[:4]) + f" and {len(nodes) - 4} more" * (len(nodes) > 4)
 
 

@@ -81,7 +81,7 @@ def _watch(client: Client, contexts: tuple[str, ...], ask: _Ask, output: str) ->
     from rich.live import Live
     from rich.text import Text
 
-    with Live(auto_refresh=False) as live:
+    with Live(auto_refresh=False, redirect_stdout=False) as live:
         return _follow(
             client,
             contexts,

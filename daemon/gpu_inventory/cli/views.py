@@ -79,6 +79,8 @@ def _context_rows(context: types.ContextEntry) -> Iterator[list[Cell]]:
     waiting = {pending["resource"]: pending for pending in context["pending"] or ()}
     for row in context["accelerators"]:
         pending, notes = waiting.pop(row["resource"], None), _notes(row)
+        if pending and sum(r["resource"] == row["resource"] for r in context["accelerators"]) > 1:
+            notes.append(f"pending is for any {row['resource']}")
         if pending and pending["gated"]:
             notes.append(f"{pending['gated']} of pending gated")
         count: Cell = (str(pending["count"]), "yellow") if pending else "-"

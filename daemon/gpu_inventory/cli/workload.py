@@ -40,7 +40,7 @@ def read_workload(name: str) -> dict[str, Any]:
 def _documents(content: bytes) -> list[Any]:
     """YAML takes most JSON too, but not tabs before it or escaped surrogate pairs."""
     try:
-        document = json.loads(content)
+        document = json.loads(content, parse_constant=str)
     except (ValueError, RecursionError):
         return list(yaml_reader.documents(content))
     return [document]

@@ -165,7 +165,9 @@ def documents(
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         remedy = "check its indentation and quotes"
-        if "alias" in (error.context or ""):
+        if "cannot start any token" in (error.problem or ""):
+            remedy = "remove tabs and ``` lines, and quote text that starts with @ or %"
+        elif "alias" in (error.context or ""):
             remedy = "quote text that starts with *"
         raise InputError(f"line {line}: not valid YAML ({error.problem}); {remedy}") from None
     except (yaml.YAMLError, UnicodeError):

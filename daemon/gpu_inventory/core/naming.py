@@ -85,7 +85,8 @@ class Naming:
         base = name.removesuffix(".shared")
         rule = self.catalog.resource(base)
         if rule is None and base in self._rules.resources:
-            rule = ResourceRule(base, "nvidia" if base.startswith("nvidia.com/") else "", gpu=False)
+            vendor = "nvidia" if base.startswith("nvidia.com/") else ""
+            rule = ResourceRule(base, vendor, gpu=bool(vendor) or "gpu" in base.lower())
         if rule is None or base == name:
             return rule
         return ResourceRule(name, rule.vendor, "shared", rule.suffix, rule.gpu)

@@ -31,6 +31,7 @@ class DraWatch:
         self._discovered = False
         self._discovery_error: ClusterError | None = None
         self._appeared_at: float | None = None
+        self._was_counted = False
 
     @property
     def _forbidden(self) -> bool:
@@ -40,7 +41,7 @@ class DraWatch:
     @property
     def counted(self) -> bool:
         listed = all(watcher.confirmed_at is not None for watcher in self._watchers)
-        return bool(self._watchers) and listed and not self._forbidden
+        return bool(self._watchers) and (listed or self._was_counted) and not self._forbidden
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -73,7 +74,8 @@ class DraWatch:
                 version = await self._next_version(version)
                 for task in tasks:
                     task.cancel()
-            # The context stays live while a new API is listed, but not for longer than usual.
+            # While a new version is listed, the old view holds, but for no longer than usual.
+            self._was_counted = self.counted
             known = [at for at in self.confirmations() if at is not None]
             self._appeared_at = min(known, default=self._around.now())
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from gpu_inventory.api.board import Board, Context
 from gpu_inventory.api.bodies import Failure
 from gpu_inventory.config.catalog import load_catalog
+from gpu_inventory.core.catalog import spelling_key
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.ledger import Ledger
 from gpu_inventory.core.records import ApiResource, Notice, Record
@@ -24,6 +26,7 @@ _RESOURCES: dict[str, ApiResource] = {
     "ResourceSlice": "resourceslices",
     "ResourceClaim": "resourceclaims",
 }
+_MISSPELT = {kind.upper(): kind for kind in _RESOURCES}
 _GROUPS = ("", "resource.k8s.io")
 
 
@@ -137,6 +140,8 @@ class _Loader:
     def _add(self, kind: str, raw: dict[str, Any]) -> None:
         self._last_is_cut = "metadata" not in raw
         resource = _RESOURCES.get(kind)
+        if resource is None and (meant := _MISSPELT.get(spelling_key(normalize("NFKC", kind)))):
+            raise InputError(f"an object's kind is {kind!r}, where Kubernetes writes {meant!r}")
         if resource and str(raw.get("apiVersion", "")).rpartition("/")[0] in _GROUPS:
             self.seen.add(resource)
             self.ledger.put(resource, *self.ledger.reduce(resource, raw))

@@ -24,6 +24,7 @@ _UNCONFIRMED = Failure(
     "no watch has confirmed the view in time; the daemon may be short of CPU or have been "
     "suspended, or something cuts its watches short",
 )
+_BUG = Failure("protocol", "internal error; restart the daemon, and please report it with the log")
 
 log = structlog.get_logger()
 
@@ -80,8 +81,9 @@ class Member:
                 for part in (self._nodes, self._pods, self._dra):
                     tasks.create_task(part.run(once=self._shared.once))
         except Exception:
-            # Nothing confirms the context from here on, so it goes stale by itself.
             log.exception("context stopped by a bug", context=self.plan.name)
+            self._expires_at = float("inf")
+            self._publish("stale" if self.context.has_view else "failed", _BUG, _BUG)
         finally:
             await self._connection.close()
 

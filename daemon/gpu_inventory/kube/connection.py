@@ -191,6 +191,8 @@ class Connection:
             )
         elif isinstance(error, aiohttp.ClientError | OSError):
             detail = f"the connection to {where} broke; check the network and the control plane"
+        elif isinstance(error, ValueError):
+            reason, detail = "config", "a URL or an impersonated name is malformed; mend it"
         else:
             return None
         return ClusterError(reason, detail)

@@ -104,7 +104,8 @@ class Credentials:
             return error
         self._refresh_at = self._expires_at = math.inf
         if issued.expiration_timestamp:
-            self._expires_at = issued.expiration_timestamp.timestamp()
+            # With a skewed clock they may look expired at once. If they are, a 401 will say so.
+            self._expires_at = max(issued.expiration_timestamp.timestamp(), time.time() + 10)
             lead = min(_REFRESH_LEAD_SECONDS, (self._expires_at - time.time()) / 2)
             self._refresh_at = self._expires_at - lead
         return issued

@@ -1,4 +1,4 @@
-"""Keeps from ijson the JSON that it cannot bear.
+"""Keeps from ijson the JSON that it cannot bear, or need not read.
 
 Its memory is quadratic in the depth of nesting, and an integer of several thousand digits crashes
 the interpreter. Deep values are legal in a cluster (a claim's opaque parameters) and we read none,

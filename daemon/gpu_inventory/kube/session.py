@@ -48,9 +48,11 @@ async def open_session(
         raise ClusterError(
             "config", "tls-server-name does not work through SOCKS; use an HTTP proxy"
         )
-    return aiohttp.ClientSession(
-        connector=ProxyConnector.from_url(socks_url, rdns=True, ssl=context)
-    )
+    try:
+        connector = ProxyConnector.from_url(socks_url, rdns=True, ssl=context)
+    except ValueError:
+        raise ClusterError("config", "write the SOCKS proxy as socks5://HOST:PORT") from None
+    return aiohttp.ClientSession(connector=connector)
 
 
 def _as_file(content: bytes | None, files: ExitStack) -> str | None:
