@@ -3,9 +3,15 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import loads, peers, soak, trace
+from benchmarks import dump, loads, peers, soak, trace
 
-PARTS = {"peers": peers.run, "churn": loads.churn, "large": loads.large, "fleet": loads.fleet}
+PARTS = {
+    "peers": peers.run,
+    "churn": loads.churn,
+    "large": loads.large,
+    "fleet": loads.fleet,
+    "dump": dump.run,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)} (the default), soak and trace")

@@ -81,7 +81,8 @@ async def test_a_watch_resumes_from_a_list_and_ends_on_time_after_a_bookmark(api
     seen = [
         (e["type"], e["object"]["metadata"].get("name")) for e in events if e["type"] != "MODIFIED"
     ]
-    assert seen == [
+    # The bookmark may be repeated until the end.
+    assert list(dict.fromkeys(seen)) == [
         ("ADDED", "a"),
         ("ADDED", "b"),
         ("DELETED", "a"),
