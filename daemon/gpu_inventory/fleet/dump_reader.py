@@ -12,7 +12,7 @@ import ijson
 from gpu_inventory.config import yaml_reader
 from gpu_inventory.config.yaml_reader import MAX_DEPTH, ItemSink
 from gpu_inventory.core.errors import InputError
-from gpu_inventory.kube.guard import Guard
+from gpu_inventory.kube.guard import Guard, without_managed_fields
 
 MAX_OBJECT_BYTES = 16 << 20
 _CHUNK_BYTES = 1 << 16
@@ -66,7 +66,8 @@ class _Text:
         if self.guard is None:
             return chunk
         # JSON strings hold no raw line breaks, so this is only ever a YAML document separator.
-        return self.guard.filter(chunk.replace(b"\n---\n", b"\n")) or self.read(size)
+        chunk = chunk.replace(b"\n---\n", b"\n")
+        return self.guard.filter(without_managed_fields(chunk)) or self.read(size)
 
 
 def _encoding(head: bytes) -> str:
