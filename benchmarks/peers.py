@@ -136,14 +136,14 @@ def kubectl(plane):
         "json",
     ]
     process = subprocess.Popen(arguments, stdout=subprocess.PIPE)
-    count = ["grep", "-c", f'^ \\{{28\\}}"{GPU}": "1"']
+    count = ["grep", "-cF", f'"{GPU}": "1"']
     lines = int(subprocess.run(count, stdin=process.stdout, capture_output=True).stdout)
     usage = os.wait4(process.pid, 0)[2]
-    # At that depth each GPU pod names its GPU four times: requests and limits, in spec and status.
+    # A GPU pod names its GPU five times: twice in its spec, and three times in its status.
     return {
         "time": time.perf_counter() - started,
         "memory": usage.ru_maxrss / 1024,
-        "used": lines / 4,
+        "used": lines / 5,
     }
 
 
