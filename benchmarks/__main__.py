@@ -1,5 +1,6 @@
 import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -25,6 +26,8 @@ if unknown := set(arguments.parts) - available.keys():
 if "trace" in arguments.parts and not arguments.traces:
     parser.error("trace needs --traces")
 
+# The threads that make load here must not hold up the one with the stopwatch.
+sys.setswitchinterval(0.0002)
 for part in arguments.parts or PARTS:
     with tempfile.TemporaryDirectory() as folder:
         for name in [n for n in os.environ if n.startswith(("GPU_INVENTORY_", "KUBE"))]:

@@ -64,10 +64,9 @@ def repeating(action):
 
 @contextmanager
 def crowd(daemon):
-    """200 different waiting fits that never fit, and 200 event readers."""
+    """200 waiting fits that only a look at every node rules out, and 200 event readers."""
     waits = [
-        f"/v1/fit?model=H100&count=1&replicas={9000 + index}&cpu=1&wait_seconds=300"
-        for index in range(200)
+        f"/v1/fit?model=H100&count=1&cpu={1000 + index}&wait_seconds=300" for index in range(200)
     ]
     with ExitStack() as stack, selectors.DefaultSelector() as readers:
         for target in waits + ["/v1/events"] * 200:
@@ -93,7 +92,7 @@ def latencies(server, daemon, label):
         p99(time_to_show(daemon, lambda _: server.call("mark", "a"), 400)) * 1000,
         "ms",
     )
-    report(f"{label}: a fit, median", uncached_fit(daemon) * 1000, "ms")
+    report(f"{label}: a fit, median", uncached_fit(daemon, "a") * 1000, "ms")
     with repeating(lambda: fetch(daemon, "/metrics")):
         report(
             f"{label}: /v1/inventory during scrapes, p99",

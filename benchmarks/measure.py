@@ -70,9 +70,9 @@ def until_live(daemon):
     wait_until(lambda: inventory(daemon)["complete"], 600)
 
 
-def uncached_fit(daemon):
+def uncached_fit(daemon, context="*"):
     """The median time of fits that differ, so that no cache has their answer."""
-    target = "/v1/fit?model=H100&count=2&replicas=16&cpu=8&memory={}"
+    target = f"/v1/fit?context={context}&model=H100&count=2&replicas=16&cpu=8&memory={{}}"
     return statistics.median(
         timed(fetch, daemon, target.format(time.time_ns() % 10**10)) for _ in range(100)
     )

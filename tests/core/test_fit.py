@@ -1,6 +1,10 @@
+import itertools
+
 import pytest
 
-from gpu_inventory.core.selectors import NodeTerm, requirements
+from gpu_inventory.core.fit import fit, may_fit
+from gpu_inventory.core.job import Job
+from gpu_inventory.core.selectors import NodeTerm, Toleration, requirements
 from tests.support.boards import client_of, cluster
 from tests.support.objects import (
     DRIVER,
@@ -127,6 +131,18 @@ def test_a_nominated_pod_is_in_the_way_of_equal_and_lower_priorities_but_not_of_
     assert [best(client, "H100", 1, priority=p)["max_replicas"] for p in (0, 5, 6)] == [2, 2, 8]
     assert best(client, manifest=nominee)["fits"]
     assert doubts(best(client, manifest=pod("q", priorityClassName="high"))) == ["priority_class"]
+
+
+def test_the_quick_test_for_waiters_never_rules_out_a_job_that_fits():
+    ledger = ledger_of(node("a"), node("b", taints=[taint("x")]), pod("p", "a", 6, priority=-1))
+    verdicts = set()
+    for count, replicas, preempt in itertools.product((1, 4, 8), (1, 2, 10, 11), (False, True)):
+        everything = (Toleration(operator="Exists"),)
+        job = Job(
+            requests=(), count=count, replicas=replicas, preempt=preempt, tolerations=everything
+        )
+        verdicts.add((fit(ledger, job).max_replicas >= replicas, may_fit(ledger, job)))
+    assert verdicts - {(False, True)} == {(True, True), (False, False)}
 
 
 def test_node_name_allows_one_node():

@@ -42,8 +42,10 @@ def tune_process() -> None:
     # The loop waits this long for the interpreter each time, while a scrape renders.
     sys.setswitchinterval(0.0005)
     # asyncio keeps several buffers of this size for each TLS connection; its default is 256 KiB.
-    asyncio.sslproto.SSLProtocol.max_size = 1 << 16
+    asyncio.sslproto.SSLProtocol.max_size = 1 << 17
     gc.freeze()
+    # Decoded objects die by reference count within a chunk; collecting amid one only costs time.
+    gc.set_threshold(20_000)
     gc.enable()
     raise_file_limit()
 

@@ -77,7 +77,7 @@ class NodeFilter:
             spare = account.spare if account else _UNLIMITED
             if account and (account.mixed_use or device != account.key[2]):
                 spare = self._mixed_spare(view, account, device)
-            if job.preempt or node.name in adjustments:
+            if job.preempt or (adjustments and node.name in adjustments):
                 spare, idle = self._adjusted(view, account, device, spare)
 
             most, lacking = spare // count, device

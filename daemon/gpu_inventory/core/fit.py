@@ -101,6 +101,16 @@ def fit(ledger: Ledger, job: Job) -> Fit:
     )
 
 
+def may_fit(ledger: Ledger, job: Job) -> bool:
+    """False if the sums alone rule the job out. Costs nothing for each node."""
+    if job.count is None:
+        return True
+    return any(
+        group.free + group.unavailable + job.preempt * group.preemptible >= job.count * job.replicas
+        for group in _groups(ledger, job, None)[0]
+    )
+
+
 def _manifest_resource(ledger: Ledger, job: Job) -> str | None:
     """The accelerator that a manifest asks for. Any further ones count as plain resources."""
     names = [name for name, _ in job.requests if ledger.naming.resource(name)]

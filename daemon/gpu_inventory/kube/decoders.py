@@ -49,7 +49,7 @@ def _json_errors() -> Iterator[None]:
 class _Feed:
     """What ijson reads from: bytes already received, then the rest of a body."""
 
-    def __init__(self, body: Body | None, received: bytes | bytearray) -> None:
+    def __init__(self, body: Body | None, received: bytes | bytearray | memoryview) -> None:
         self._body = body
         self._received = memoryview(received)
         self._guard = Guard()
@@ -144,17 +144,18 @@ class MsgspecDecoder(IjsonDecoder):
     async def watch(self, body: Body, on_event: Sink) -> None:
         rest = bytearray()
         while chunk := await body.read(_FAST_CHUNK_BYTES):
-            if end := chunk.rfind(b"\n") + 1:
-                rest += memoryview(chunk)[:end]
-                await self._deliver(rest, on_event)
-                rest = bytearray()
-            rest += memoryview(chunk)[end:]
+            view, start, end = memoryview(chunk), chunk.find(b"\n") + 1, chunk.rfind(b"\n") + 1
+            if start:  # Only a line that two chunks share is copied.
+                await self._deliver(rest + view[:start], on_event)
+                await self._deliver(view[start:end], on_event)
+                rest.clear()
+            rest += view[end:]
             if len(rest) > MAX_OBJECT_BYTES:
                 raise _too_large()
             await asyncio.sleep(0)
         await self._deliver(rest, on_event)
 
-    async def _deliver(self, lines: bytearray, on_event: Sink) -> None:
+    async def _deliver(self, lines: bytearray | memoryview, on_event: Sink) -> None:
         try:
             events = self._lines.decode_lines(lines)
         except _UNUSUAL:

@@ -19,7 +19,7 @@ KEEP_ALIVE_SECONDS = 5.0
 _COALESCE_SECONDS = 0.2
 _WRITE_SECONDS = 60
 _SEND_BUFFER_BYTES = 1 << 15
-_READERS_PER_TURN = 20
+_READERS_PER_TURN = 8
 
 
 def _frame(event: str, data: object) -> bytes:
