@@ -1,10 +1,12 @@
 import itertools
+import random
 
 import pytest
 
 from gpu_inventory.core.fit import fit, may_fit
 from gpu_inventory.core.job import Job
-from gpu_inventory.core.selectors import NodeTerm, Toleration, requirements
+from gpu_inventory.core.records import Requirement
+from gpu_inventory.core.selectors import NodeTerm, NodeTerms, Toleration, Values, requirements
 from tests.support.boards import client_of, cluster
 from tests.support.objects import (
     DRIVER,
@@ -272,6 +274,37 @@ def test_selector_terms_keep_the_manifests_own():
     assert answer["node_selector_terms"] == [
         {"matchExpressions": [{"key": PRODUCT, "operator": "In", "values": ["H100"]}, own]}
     ]
+
+
+def test_terms_for_dra_nodes_come_back_as_they_were_sent():
+    names = ["a", "b", "c", "d"]
+    client = cluster(*(raw for name in names for raw in (node(name, 0), resource_slice(name, 2))))
+    terms = best(client, "H100", 1)["node_selector_terms"][1:]
+    manifest = claiming_pod("p", None, "x")
+    manifest["spec"]["affinity"] = affinity(*terms)
+    answer = best(client, manifest=manifest)
+    assert (answer["max_replicas"], answer["node_selector_terms"]) == (6, terms)
+
+
+def test_indexed_terms_match_what_trying_each_one_does():
+    rng, words, outcomes = random.Random(1), ["", "a", "b"], set()
+
+    def requirement(key, operators):
+        return Requirement(key, rng.choice(operators), Values(rng.sample(words, rng.randint(1, 2))))
+
+    def term():
+        operators = ["In", "In", "NotIn", "Exists", "DoesNotExist"]
+        keys = rng.choices(["x", "metadata.name"], k=rng.randint(0, 2))
+        fields = (requirement("metadata.name", ["In", "NotIn"]),) * rng.randint(0, 1)
+        return NodeTerm(tuple(requirement(key, operators) for key in keys), fields)
+
+    for _ in range(3000):
+        terms, name = NodeTerms(term() for _ in range(rng.randint(1, 3))), rng.choice(words[1:])
+        labels = {key: rng.choice(words) for key in ("x", "metadata.name") if rng.random() < 0.7}
+        matching = [term for term in terms if term.matches(name, labels)]
+        assert terms.match(name, labels) in (matching or [None])
+        outcomes.add(bool(matching))
+    assert outcomes == {True, False}
 
 
 def test_contexts_rank_by_fit_then_pending_then_room():

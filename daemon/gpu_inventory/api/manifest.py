@@ -11,7 +11,14 @@ from gpu_inventory.core.job import Job
 from gpu_inventory.core.quantity import QuantityError, parse_millis
 from gpu_inventory.core.records import Notice, Requests, Requirement
 from gpu_inventory.core.requests import is_pod_level, pod_requests
-from gpu_inventory.core.selectors import NodeTerm, Toleration, equalities, is_integer
+from gpu_inventory.core.selectors import (
+    NodeTerm,
+    NodeTerms,
+    Toleration,
+    Values,
+    equalities,
+    is_integer,
+)
 from gpu_inventory.core.validation import convert, join
 
 WORKLOADS = ("Pod", "Job", "Deployment", "StatefulSet", "ReplicaSet")
@@ -51,7 +58,7 @@ class _Expression(_Part):
 class _Field(_Part):
     key: Literal["metadata.name"]
     operator: Literal["In", "NotIn"]
-    values: Annotated[list[str], Meta(min_length=1)]
+    values: Annotated[list[str], Meta(min_length=1, max_length=1)]
 
 
 class _Term(_Part):
@@ -224,14 +231,14 @@ def _requests(spec: _PodSpec, path: str) -> Requests:
     return pod_requests(raw, {})
 
 
-def _terms(spec: _PodSpec) -> tuple[NodeTerm, ...] | None:
+def _terms(spec: _PodSpec) -> NodeTerms | None:
     affinity = spec.affinity.node_affinity if spec.affinity else None
     required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
     if required is None:
         return None
-    return tuple(
+    return NodeTerms(
         NodeTerm(
-            tuple(Requirement(e.key, e.operator, tuple(e.values)) for e in term.match_expressions),
+            tuple(Requirement(e.key, e.operator, Values(e.values)) for e in term.match_expressions),
             tuple(Requirement(f.key, f.operator, tuple(f.values)) for f in term.match_fields),
         )
         for term in required.node_selector_terms

@@ -53,7 +53,7 @@ class NodeFilter:
             return False
         if job.selector and not satisfies(node.labels, job.selector):
             return False
-        return job.terms is None or any(t.matches(node.name, node.labels) for t in job.terms)
+        return job.terms is None or job.terms.match(node.name, node.labels) is not None
 
     def scan(
         self, members: Iterable[Member], main: tuple[str, int], others: Requests

@@ -7,7 +7,7 @@ from operator import itemgetter
 from gpu_inventory.core.books import tally
 from gpu_inventory.core.filters import Member, NodeFilter, Rejection, Taker
 from gpu_inventory.core.job import Fit, Job
-from gpu_inventory.core.landing import both, model_terms
+from gpu_inventory.core.landing import both, model_terms, named_terms
 from gpu_inventory.core.ledger import Ledger
 from gpu_inventory.core.records import Notice, Requirement
 from gpu_inventory.core.selectors import NodeTerm, equalities, satisfies
@@ -186,9 +186,11 @@ def _terms(ledger: Ledger, job: Job, option: _Option) -> list[NodeTerm]:
         pinned += (Requirement(job.same, "Exists"),)
     elif job.same and option.domain is not None:
         pinned += equalities({job.same: option.domain})
+    pins = [NodeTerm(pinned)] if pinned else None
+    if option.group and option.through_dra:
+        return both(named_terms(option.group, job.terms), pins) or []
     terms = model_terms(ledger.view, option.group) if option.group else None
-    terms = both(terms, [NodeTerm(pinned)] if pinned else None)
-    return both(terms, None if job.terms is None else list(job.terms)) or []
+    return both(both(terms, pins), None if job.terms is None else list(job.terms)) or []
 
 
 def _place(takers: list[Taker], replicas: int) -> list[tuple[str, int]]:

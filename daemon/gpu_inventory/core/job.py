@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gpu_inventory.core.records import Notice, Pairs, Requests, Requirement
-from gpu_inventory.core.selectors import NodeTerm, Toleration
+from gpu_inventory.core.selectors import NodeTerm, NodeTerms, Toleration
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -15,7 +15,7 @@ class Job(Struct, frozen=True, kw_only=True):
     models: tuple[str, ...] = ()
     resource: str | None = None
     selector: tuple[Requirement, ...] = ()
-    terms: tuple[NodeTerm, ...] | None = None
+    terms: NodeTerms | None = None
     node_name: str | None = None
     tolerations: tuple[Toleration, ...] = ()
     same: str | None = None

@@ -1,7 +1,7 @@
 """The node selector terms that make a pod land on one model, and on no other."""
 
 from gpu_inventory.core.records import Requirement
-from gpu_inventory.core.selectors import NodeTerm, satisfies
+from gpu_inventory.core.selectors import NodeTerm, NodeTerms, satisfies
 from gpu_inventory.core.view import Group, View
 
 
@@ -14,9 +14,7 @@ def model_terms(view: View, group: Group) -> list[NodeTerm]:
     ]
     values: dict[tuple[str, str, NodeTerm], set[str]] = {}
     for label, pairs in group.signatures:
-        if label is None:
-            # No label names a DRA device, so the terms name the nodes. A term takes one name.
-            return [NodeTerm(fields=(_named("In", name),)) for name in sorted(group.members)]
+        assert label is not None
         own = dict(pairs)
         first = _like(own, label)
         more: list[Requirement] = []
@@ -39,6 +37,20 @@ def model_terms(view: View, group: Group) -> list[NodeTerm]:
         )
         for (label, operator, rest), found in sorted(values.items(), key=lambda item: repr(item[0]))
     ]
+
+
+def named_terms(group: Group, own: NodeTerms | None) -> list[NodeTerm]:
+    """No label names a DRA device, so these name the nodes, one to a term as Kubernetes demands.
+
+    Each takes just one of the job's own terms, which may name as many nodes again.
+    """
+    terms = []
+    for name, (view, _) in sorted(group.members.items()):
+        term = NodeTerm() if own is None else own.match(name, view.node.labels)
+        if term is not None:
+            fields = dict.fromkeys((_named("In", name), *term.fields))
+            terms.append(NodeTerm(term.expressions, tuple(fields)))
+    return terms
 
 
 def both(left: list[NodeTerm] | None, right: list[NodeTerm] | None) -> list[NodeTerm] | None:
