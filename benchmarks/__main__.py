@@ -1,9 +1,11 @@
 import argparse
+import compileall
 import os
 import sys
 import tempfile
 from pathlib import Path
 
+import gpu_inventory
 from benchmarks import dump, loads, peers, soak, trace
 
 PARTS = {
@@ -26,6 +28,8 @@ if unknown := set(arguments.parts) - available.keys():
 if "trace" in arguments.parts and not arguments.traces:
     parser.error("trace needs --traces")
 
+# An installed package has its bytecode, as the peers do; a checkout may not.
+compileall.compile_dir(Path(gpu_inventory.__file__).parent, quiet=1)
 # The threads that make load here must not hold up the one with the stopwatch.
 sys.setswitchinterval(0.0002)
 for part in arguments.parts or PARTS:

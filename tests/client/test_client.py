@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from gpu_inventory.client import Client, InventoryError
-from tests.support.programs import ROOT, run
+from tests.support.programs import ROOT, reserve_port, run
 
 
 def test_it_needs_only_the_standard_library_and_imports_nothing_of_the_daemon():
@@ -67,3 +67,9 @@ def test_an_event_stream_never_just_ends():
         assert next(events) == ("removed", {"name": "a"})
         with pytest.raises(InventoryError, match="ended"):
             next(events)
+
+
+def test_an_empty_token_file_is_named(tmp_path):
+    (tmp_path / "token").write_text("# none yet\n")
+    with pytest.raises(InventoryError, match="token holds no token"):
+        Client(f"http://127.0.0.1:{reserve_port()}", token_file=tmp_path / "token").inventory()

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -37,6 +38,17 @@ def test_the_sample_states_the_defaults_and_its_examples_load(load):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_bom_and_crlf_read_like_a_clean_file(load, encoding):
     assert load(FULL.replace("\n", "\r\n").encode(encoding)) == load(FULL)
+
+
+def test_json_reads_like_yaml(load):
+    assert load("\t" + json.dumps(yaml.safe_load(FULL), indent="\t")) == load(FULL)
+    assert load(json.dumps({"contexts": ["\U0001f680"]})).contexts == ("\U0001f680",)
+    for text, said in (
+        ('{"contexts": [],\n"contexts": []}', "line 2: contexts is given twice"),
+        ('{"contexts": ["\\ud800"]}', "invalid Unicode"),
+    ):
+        with pytest.raises(InputError, match=said):
+            load(text)
 
 
 def test_the_first_match_overlays_the_defaults_and_tolerations_add_up(load):

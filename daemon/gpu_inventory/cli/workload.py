@@ -1,6 +1,5 @@
 """Finds the one workload in a manifest file."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ def read_workload(name: str) -> dict[str, Any]:
     most = yaml_reader.MAX_FILE_BYTES
     content = sys.stdin.buffer.read(most) if name == "-" else yaml_reader.read_bytes(Path(name))
     try:
-        documents = _documents(content)
+        documents = yaml_reader.parse_file(content)
     except InputError as error:
         raise InputError(f"{shown}: {error}") from None
     objects = []
@@ -35,12 +34,3 @@ def read_workload(name: str) -> dict[str, Any]:
             f"{shown} holds no workload (its kinds: {kinds}); pass one of {listing(WORKLOADS)}"
         )
     return workloads[0]
-
-
-def _documents(content: bytes) -> list[Any]:
-    """YAML takes most JSON too, but not tabs before it or escaped surrogate pairs."""
-    try:
-        document = json.loads(content, parse_constant=str)
-    except (ValueError, RecursionError):
-        return list(yaml_reader.documents(content))
-    return [document]

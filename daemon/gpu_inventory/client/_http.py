@@ -143,6 +143,8 @@ class Transport:
             encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
             lines = map(str.strip, content.decode(encoding, "replace").splitlines())
             token = next((line for line in lines if line and not line.startswith("#")), "")
+            if not token:
+                raise SetupError(f"{self._token_file} holds no token; put the daemon's there")
         if token is not None and not (token and token.isascii() and token.isprintable()):
             raise SetupError("the token must be one line of plain text; copy it again")
         return {"Authorization": f"Bearer {token}"} if token else {}

@@ -4,6 +4,7 @@ It builds values from libyaml's events without recursion. Errors give a line and
 file, which may hold secrets.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -174,6 +175,24 @@ def documents(
         raise InputError("it is not text in UTF-8 or UTF-16; save it as UTF-8") from None
 
 
+def parse_file(content: bytes, *, unique_keys: bool = True) -> list[Any]:
+    """YAML takes most JSON too, but not tabs before it or escaped surrogate pairs."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if unique_keys and len(found) < len(pairs):
+            raise ValueError
+        return found
+
+    try:
+        document = json.loads(content, parse_constant=str, object_pairs_hook=mapping)
+        json.dumps(document, ensure_ascii=False).encode()  # Half of a pair is not text.
+    except (ValueError, RecursionError):
+        # Where it is JSON with a fault, this finds the same fault and gives its line.
+        return list(documents(content, unique_keys=unique_keys))
+    return [] if document is None else [document]
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -192,7 +211,7 @@ def read_mapping(path: Path, *, unique_keys: bool = True) -> dict[Any, Any]:
     """A file of one mapping. An empty file is an empty mapping."""
     content = read_bytes(path)
     try:
-        found = list(documents(content, unique_keys=unique_keys)) or [{}]
+        found = parse_file(content, unique_keys=unique_keys) or [{}]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if len(found) > 1 or not isinstance(found[0], dict):
