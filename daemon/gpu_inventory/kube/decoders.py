@@ -24,6 +24,8 @@ IJSON_BACKEND: str = ijson.backend
 Sink: TypeAlias = Callable[[Any], None]
 
 _CHUNK_BYTES = 1 << 16
+# A list keeps the loop busy for seconds, and an answer needs about ten turns of it meanwhile.
+_LIST_BYTES_PER_TURN = 1 << 14
 _FAST_CHUNK_BYTES = 1 << 19
 _MOST_PAGE_BYTES = 16 << 20
 _ITEMS_PER_TURN = 100
@@ -53,17 +55,25 @@ class _Feed:
         self._body = body
         self._received = memoryview(received)
         self._guard = Guard()
+        self._filtered = b""
         self.object_bytes = 0
         self.is_blank = True
         self.tap: Callable[[bytes], None] | None = None
 
     async def read(self, size: int) -> bytes:
-        while size:
-            await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        if size and not self._filtered:
+            self._filtered = await self._next_chunk()
+        piece, self._filtered = self._filtered[:size], self._filtered[size:]
+        return piece
+
+    async def _next_chunk(self) -> bytes:
+        size = _CHUNK_BYTES
+        while True:
             if self._received:
                 chunk, self._received = bytes(self._received[:size]), self._received[size:]
             elif not (self._body and (chunk := await self._body.read(size))):
-                break
+                return b""
             self.object_bytes += len(chunk)
             if self.object_bytes > MAX_OBJECT_BYTES:
                 raise _too_large()
@@ -72,7 +82,7 @@ class _Feed:
                 if self.tap:
                     self.tap(chunk)
                 return chunk
-        return b""
+            await asyncio.sleep(0)
 
 
 class IjsonDecoder:
@@ -97,7 +107,7 @@ class IjsonDecoder:
 
         feed.tap = tap
         with _json_errors():
-            async for item in ijson.items(feed, "items.item", buf_size=_CHUNK_BYTES):
+            async for item in ijson.items(feed, "items.item", buf_size=_LIST_BYTES_PER_TURN):
                 feed.object_bytes = 0
                 on_item(item)
         return found[0] if found else None
