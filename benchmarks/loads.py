@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.measure import (
+    ROUNDS,
     cpu_seconds,
     fetch,
     inventory,
@@ -22,7 +23,7 @@ from benchmarks.measure import (
     until_live,
 )
 from benchmarks.simulator import json_templates, simulator
-from tests.support.daemons import spawn, write_config
+from tests.support.daemons import spawn, states, write_config
 from tests.support.programs import reserve_port, wait_until
 
 DECODERS = ("ijson", "msgspec")
@@ -86,57 +87,85 @@ def relist(server, daemon, name):
     return lambda: total(daemon, metric) > before
 
 
-def latencies(server, daemon, label):
-    report(
-        f"{label}: a pod change shows, p99",
-        p99(time_to_show(daemon, lambda _: server.call("mark", "a"), 400)) * 1000,
-        "ms",
-    )
-    report(f"{label}: a fit, median", uncached_fit(daemon, "a") * 1000, "ms")
+def during_scrapes(daemon):
     with repeating(lambda: fetch(daemon, "/metrics")):
-        report(
-            f"{label}: /v1/inventory during scrapes, p99",
-            p99(inventory_times(daemon, 4)) * 1000,
-            "ms",
-        )
+        return p99(inventory_times(daemon, 4))
+
+
+def during_relist(server, daemon):
     times, is_done = [], relist(server, daemon, "b")
     while not is_done():
         times += inventory_times(daemon, 0.5)
-    report(f"{label}: /v1/inventory during a relist, p99", p99(times) * 1000, "ms")
+    until_confirmed(daemon, "b")
+    return p99(times)
 
 
-def sustained(server, daemon, decoder, per_second, seconds=20):
+def until_confirmed(daemon, name):
+    """Until a watch has confirmed the context, its next relist would be held back."""
+    since = time.monotonic()
+    wait_until(
+        lambda: (
+            inventory(daemon, f"context={name}")["contexts"][0]["age_seconds"]
+            < time.monotonic() - since
+        )
+    )
+
+
+def report_best(what, measure, unit="ms", scale=1000):
+    found = sorted(measure() * scale for _ in range(ROUNDS))
+    report(what, found[0], f"{unit} (worst {found[-1]:.1f})")
+
+
+def latencies(server, daemon, label):
+    for what, measure in {
+        "a pod change shows, p99": lambda: p99(
+            time_to_show(daemon, lambda _: server.call("mark", "a"), 400)
+        ),
+        "a fit, median": lambda: uncached_fit(daemon, "a"),
+        "/v1/inventory during scrapes, p99": lambda: during_scrapes(daemon),
+        "/v1/inventory during a relist, p99": lambda: during_relist(server, daemon),
+    }.items():
+        report_best(f"{label}: {what}", measure)
+
+
+def sustained(server, daemon, per_second, seconds=20):
+    """Whether the daemon kept up, and its own and the simulator's CPU for each event."""
     events, relists = total(daemon, "watch_events_total"), total(daemon, "relists_total")
     before = [cpu_seconds(process.pid) for process in (daemon, server)]
     server.call("churn", "a", per_second)
-    for _ in range(seconds):
-        time.sleep(1)
-        inventory(daemon)
+    time.sleep(seconds)
     behind = time_to_show(daemon, lambda _: server.call("mark", "a"), 1)[0]
     ours, its = (
         cpu_seconds(process.pid) - start
         for process, start in zip((daemon, server), before, strict=True)
     )
     sent = server.call("churn", "a", 0)
-    time.sleep(1)
-    label = f"{decoder}, {per_second:,} events/s for {seconds} s"
-    report(
-        f"{label}: received", (total(daemon, "watch_events_total") - events - 1) / sent * 100, "%"
+    until_confirmed(daemon, "a")
+    kept_up = (
+        sent > 0.99 * per_second * seconds
+        and behind < 0.5
+        and total(daemon, "watch_events_total") - events == sent + 1
+        and total(daemon, "relists_total") == relists
     )
-    report(f"{label}: relists", int(total(daemon, "relists_total") - relists))
-    report(f"{label}: behind at the end", behind * 1000, "ms")
-    report(f"{label}: our CPU for each", ours / sent * 1e6, "µs")
-    report(f"{label}: the simulator's for each", its / sent * 1e6, "µs")
+    return (ours / sent, its / sent) if kept_up else None
 
 
 def churn(folder):
     with simulator(json_templates(folder), a=1000, b=1000) as server:
-        for decoder, per_second in zip(DECODERS, (3000, 20_000), strict=True):
+        for decoder, rates in zip(DECODERS, ((3000, 2000), (20_000, 15_000)), strict=True):
             with serve(folder, server.contexts, decoder) as daemon:
                 until_live(daemon)
-                sustained(server, daemon, decoder, per_second)
+                for per_second in rates:
+                    label = f"{decoder}, {per_second:,} events/s for 20 s"
+                    rounds = [sustained(server, daemon, per_second) for _ in range(ROUNDS)]
+                    costs = sorted(filter(None, rounds))
+                    report(f"{label}: kept up in", len(costs), f"of {ROUNDS} rounds")
+                    if costs:
+                        report(f"{label}: our CPU for each", costs[0][0] * 1e6, "µs")
+                        report(f"{label}: the simulator's for each", costs[0][1] * 1e6, "µs")
+                    if len(costs) == ROUNDS:
+                        break
                 server.call("churn", "a", 500)
-                until_live(daemon)
                 latencies(server, daemon, f"{decoder}, 500 events/s")
                 with crowd(daemon):
                     latencies(server, daemon, f"{decoder}, 500 events/s, crowded")
@@ -147,7 +176,7 @@ def large(folder):
     with simulator(json_templates(folder), small=1000, large=5000) as server:
         for decoder in DECODERS:
             times = {"small": [], "large": []}
-            for attempt in range(3):
+            for attempt in range(ROUNDS):
                 for name in times:
                     started = time.perf_counter()
                     with serve(folder, {name: server.contexts[name]}, decoder) as daemon:
@@ -187,41 +216,36 @@ def fleet(folder):
             for i, port in enumerate(ports)
         }
         for decoder in DECODERS:
-            started, ever_live, lapses = time.monotonic(), set(), 0
+            started = time.monotonic()
             with serve(folder, server.contexts | dead, decoder) as daemon:
-
-                def look(daemon=daemon, ever_live=ever_live):
-                    nonlocal lapses
-                    time.sleep(1)
-                    live = {
-                        context["name"]
-                        for context in inventory(daemon)["contexts"]
-                        if context["state"] == "live"
-                    }
-                    lapses += len(ever_live - live)
-                    ever_live |= live
-                    return len(live) == 90
-
-                wait_until(look, 300)
+                wait_until(
+                    lambda log=daemon.log: log.read_text().count("context is live") >= 90, 300
+                )
                 report(f"{decoder}: 90 of 100 contexts live after", time.monotonic() - started, "s")
-                before, started = cpu_seconds(daemon.pid), time.monotonic()
-                for _ in range(60):
-                    look()
-                report(
-                    f"{decoder}: CPU while quiet",
-                    (cpu_seconds(daemon.pid) - before) / (time.monotonic() - started) * 100,
-                    "% of a core",
-                )
-                report(f"{decoder}: times that a live context was seen not live", lapses)
-                report(
-                    f"{decoder}: /v1/inventory, median",
-                    statistics.median(inventory_times(daemon, 2)) * 1000,
-                    "ms",
-                )
-                with repeating(lambda daemon=daemon: fetch(daemon, "/metrics")):
-                    report(
-                        f"{decoder}: /v1/inventory during scrapes, p99",
-                        p99(inventory_times(daemon, 4)) * 1000,
-                        "ms",
-                    )
-                report(f"{decoder}: peak memory", memory_mib(daemon.pid), "MiB")
+                at_rest(server, daemon, decoder)
+
+
+def quiet_cpu(daemon, seconds=30):
+    before = cpu_seconds(daemon.pid)
+    time.sleep(seconds)
+    return (cpu_seconds(daemon.pid) - before) / seconds
+
+
+def at_rest(server, daemon, label):
+    report_best(f"{label}: CPU while quiet", lambda: quiet_cpu(daemon), "% of a core", 100)
+    report_best(
+        f"{label}: /v1/inventory, median", lambda: statistics.median(inventory_times(daemon, 2))
+    )
+    report_best(f"{label}: /v1/inventory during scrapes, p99", lambda: during_scrapes(daemon))
+    report(f"{label}: peak memory", memory_mib(daemon.pid), "MiB")
+
+    server.call("serve_dra", "v1")
+    time.sleep(30)
+    report_best(
+        f"{label}, with DRA: CPU while quiet", lambda: quiet_cpu(daemon), "% of a core", 100
+    )
+    report(f"{label}, with DRA: peak memory", memory_mib(daemon.pid), "MiB")
+    assert list(states(daemon.client).values()).count("live") == 90
+    # Every change of state is logged, however brief.
+    report(f"{label}: times that a context went stale", daemon.log.read_text().count("is stale"))
+    server.call("serve_dra", None)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tests.support.programs import wait_until
 
+ROUNDS = 3
+
 
 def report(what, value, unit=""):
     print(

@@ -13,6 +13,7 @@ from collections import defaultdict
 
 from benchmarks import workload
 from benchmarks.measure import (
+    ROUNDS,
     cpu_seconds,
     fetch,
     inventory,
@@ -31,7 +32,6 @@ from tests.support.programs import program
 from tests.support.skypilot import run_skypilot
 
 NODES = 1000
-ROUNDS = 3
 
 SKYPILOT = """
 import json, re, time

@@ -50,6 +50,10 @@ class _Commands:
     def set_down(self, name, is_down):
         self._stores[name].set_down(is_down)
 
+    def serve_dra(self, version):
+        for store in self._stores.values():
+            store.dra_version = version
+
     def churn(self, name, per_second):
         """Returns how many events were made since the last call."""
         if self._churn:
