@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 
 import aiohttp
@@ -7,6 +8,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 from tests.support.control_plane import ControlPlane
+from tests.support.objects import CASES
 
 settings.register_profile(
     "seeded",
@@ -30,6 +32,15 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("GPU_INVENTORY_SERVICE_ACCOUNT_DIR", str(tmp_path / "no-account"))
     yield
     structlog.reset_defaults()
+
+
+@pytest.fixture(autouse=True)
+def cases_unchanged():
+    """A change would fail some other test, and only in some orders."""
+    before = json.dumps(CASES)
+    yield
+    is_unchanged = json.dumps(CASES) == before
+    assert is_unchanged, "the test changed the shared cases"
 
 
 @pytest.fixture(autouse=True)

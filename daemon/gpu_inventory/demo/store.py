@@ -44,8 +44,8 @@ class Store:
         self._wakers: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     def put(self, raw: dict[str, Any], *, delete: bool = False) -> None:
-        metadata = raw["metadata"]
-        metadata["resourceVersion"] = str(self.version + 1)
+        metadata = raw["metadata"] | {"resourceVersion": str(self.version + 1)}
+        raw = raw | {"metadata": metadata}
         phase = raw.get("status", {}).get("phase", "")
         stored = Stored(
             metadata.get("namespace", ""), metadata["name"], phase, msgspec.json.encode(raw)
