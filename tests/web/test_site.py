@@ -1,6 +1,8 @@
 import asyncio
 import json
+import socket
 
+import aiohttp
 import jsonschema
 import openapi_spec_validator
 import pytest
@@ -199,10 +201,19 @@ async def test_events_coalesce_keep_alive_and_have_a_cap(served, store, monkeypa
 
 
 async def test_a_slow_reader_gets_the_latest_state_and_no_backlog(served, store):
+    def small_socket(address):
+        """Left to itself, the kernel may grow the reader's buffer to hold many events."""
+        connection = socket.socket(*address[:3])
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        return connection
+
     for index in range(1500):  # Each event is then larger than every buffer on the way.
         store.put(node(f"m{index}", 1, f"model-{index}-" + "x" * 400))
     await eventually(lambda: served.free("a"), 1502)
-    async with served.http.get("/v1/events", read_bufsize=1024) as response:
+    async with (
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=small_socket)) as http,
+        http.get(f"{served.url}/v1/events", read_bufsize=1024) as response,
+    ):
         for count in range(1, 13):
             store.put(node("n", 8 + count))
             await asyncio.sleep(0.3)
