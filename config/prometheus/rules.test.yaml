@@ -42,6 +42,24 @@ tests:
               summary: No gpu-inventory daemon is being scraped.
               runbook_url: docs/runbook.md#gpuinventoryabsent
 
+  - name: one release of a split fleet goes, then the other
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_context_up{context="eu", instance="1"}', values: 1x10 stale}
+      - {series: 'gpu_inventory_context_up{context="us", instance="2"}', values: 1x10 stale}
+      - {series: 'gpu_inventory_context_up{context="us", instance="3"}', values: 1x30 stale}
+      - {series: 'gpu_inventory_build_info{instance="3"}', values: 1x30 stale}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GpuInventoryContextVanished}
+      - eval_time: 17m
+        alertname: GpuInventoryContextVanished
+        exp_alerts:
+          - exp_labels: {severity: warning, context: eu}
+            exp_annotations:
+              summary: No daemon reports eu any more, so sums leave it out.
+              runbook_url: docs/runbook.md#gpuinventorycontextvanished
+      - {eval_time: 40m, alertname: GpuInventoryContextVanished}
+
   - name: unhealthy and unavailable devices
     interval: 1m
     input_series:

@@ -18,6 +18,18 @@ groups:
           summary: No gpu-inventory daemon is being scraped.
           runbook_url: docs/runbook.md#gpuinventoryabsent
 
+      - alert: GpuInventoryContextVanished
+        expr: |
+          (
+            max by (context) (max_over_time(gpu_inventory_context_up[6h]))
+            unless max by (context) (gpu_inventory_context_up)
+          ) and on () gpu_inventory_build_info
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "No daemon reports {{ $labels.context }} any more, so sums leave it out."
+          runbook_url: docs/runbook.md#gpuinventorycontextvanished
+
       - alert: GpuInventoryUnhealthyDevices
         expr: |
           max by (context, model, resource) (
