@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from gpu_inventory.api import bodies
-from gpu_inventory.app.daemon import raise_file_limit
+from gpu_inventory.app.process import raise_file_limit
 from gpu_inventory.client import _types
 from gpu_inventory.web import problems, site
 from tests.support.daemons import eventually, serving_stores, store_of

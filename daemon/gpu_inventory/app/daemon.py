@@ -1,23 +1,19 @@
 """Starts the parts of the daemon, keeps them running, and stops them."""
 
 import asyncio
-import asyncio.sslproto
 import errno
-import gc
 import os
-import resource
 import signal
-import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 import structlog
 from aiohttp import web
 
 from gpu_inventory import __version__
+from gpu_inventory.app.process import tune_process
 from gpu_inventory.app.reload import POLL_SECONDS, Reloader, Source
 from gpu_inventory.app.systemd import Notifier
 from gpu_inventory.config.settings import parse_listen
@@ -33,28 +29,6 @@ from gpu_inventory.web.tls import Certificates
 _SIMULATED = Notice("simulated", "this is a simulated fleet: no cluster, node or GPU in it is real")
 
 log = structlog.get_logger()
-
-
-def tune_process() -> None:
-    """Call once, inside the loop, after the imports."""
-    # A hanging name look-up keeps its thread, and must not hold up the other contexts' look-ups.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(128))
-    # The loop waits this long for the interpreter each time, while a scrape renders.
-    sys.setswitchinterval(0.0005)
-    # asyncio keeps several buffers of this size for each TLS connection; its default is 256 KiB.
-    asyncio.sslproto.SSLProtocol.max_size = 1 << 17
-    gc.freeze()
-    # Decoded objects die by reference count within a chunk; collecting amid one only costs time.
-    gc.set_threshold(20_000)
-    gc.enable()
-    raise_file_limit()
-
-
-def raise_file_limit() -> None:
-    """Waiting fits and event streams may take 2,000 descriptors; the usual soft limit is 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
 
 
 class Daemon:

@@ -12,8 +12,8 @@ from rich.text import Text
 from gpu_inventory.api.board import Board
 from gpu_inventory.api.bodies import FitAnswer
 from gpu_inventory.api.fits import Question
-from gpu_inventory.app.daemon import tune_process
 from gpu_inventory.app.logs import configure_logs
+from gpu_inventory.app.process import tune_process
 from gpu_inventory.cli.local import LocalClient
 from gpu_inventory.cli.terminal import has_colour
 from gpu_inventory.config.settings import Settings

@@ -1,0 +1,43 @@
+"""Settings of the whole interpreter, for a process that does nothing but read clusters."""
+
+import asyncio
+import asyncio.sslproto
+import gc
+import resource
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+_COLLECT_SECONDS = 30
+
+
+def tune_process() -> None:
+    """Call once, inside the loop, after the imports."""
+    # A hanging name look-up keeps its thread, and must not hold up the other contexts' look-ups.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(128))
+    # The loop waits this long for the interpreter each time, while a scrape renders.
+    sys.setswitchinterval(0.0005)
+    # asyncio keeps several buffers of this size for each TLS connection; its default is 256 KiB.
+    asyncio.sslproto.SSLProtocol.max_size = 1 << 17
+    gc.freeze()
+    # Decoded objects die by reference count within a chunk; collecting amid one only costs time.
+    gc.set_threshold(20_000)
+    gc.enable()
+    asyncio.get_running_loop().call_later(_COLLECT_SECONDS, _collect)
+    raise_file_limit()
+
+
+def _collect() -> None:
+    """A broken connection leaves a cycle of few objects that hold large buffers.
+
+    The collector counts objects, so by itself it would let those pile up for hours.
+    """
+    asyncio.get_running_loop().call_later(_COLLECT_SECONDS, _collect)
+    gc.collect()
+
+
+def raise_file_limit() -> None:
+    """Waiting fits and event streams may take 2,000 descriptors; the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))

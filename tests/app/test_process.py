@@ -1,0 +1,31 @@
+import subprocess
+import sys
+
+# In a process of its own, since the tuning cannot be undone.
+OLD_CYCLES = """
+import asyncio, gc, weakref
+from gpu_inventory.app import process
+
+class Connection:
+    pass
+
+async def main():
+    process._COLLECT_SECONDS = 0.01
+    process.tune_process()
+    for _ in range(3):
+        connection = Connection()
+        connection.itself, seen = connection, weakref.ref(connection)
+        gc.collect()  # It is now in the oldest generation.
+        del connection
+        await asyncio.sleep(0.05)
+        print("freed" if seen() is None else "kept")
+
+asyncio.run(main())
+"""
+
+
+def test_old_cycles_are_freed_though_nothing_is_allocated():
+    result = subprocess.run(
+        [sys.executable, "-c", OLD_CYCLES], capture_output=True, text=True, timeout=60
+    )
+    assert result.stdout.split() == ["freed"] * 3, result.stderr
