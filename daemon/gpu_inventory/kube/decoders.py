@@ -68,11 +68,11 @@ class _Feed:
         return piece
 
     async def _next_chunk(self) -> bytes:
-        size = _CHUNK_BYTES
         while True:
             if self._received:
-                chunk, self._received = bytes(self._received[:size]), self._received[size:]
-            elif not (self._body and (chunk := await self._body.read(size))):
+                chunk = bytes(self._received[:_CHUNK_BYTES])
+                self._received = self._received[_CHUNK_BYTES:]
+            elif not (self._body and (chunk := await self._body.read(_CHUNK_BYTES))):
                 return b""
             self.object_bytes += len(chunk)
             if self.object_bytes > MAX_OBJECT_BYTES:
