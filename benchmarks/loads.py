@@ -129,7 +129,7 @@ def latencies(server, daemon, label):
 
 
 def sustained(server, daemon, per_second, seconds=20):
-    """Whether the daemon kept up, and its own and the simulator's CPU for each event."""
+    """The daemon's and the simulator's CPU for each event, or None if it did not keep up."""
     events, relists = total(daemon, "watch_events_total"), total(daemon, "relists_total")
     before = [cpu_seconds(process.pid) for process in (daemon, server)]
     server.call("churn", "a", per_second)
