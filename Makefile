@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Most of the suite's time is spent waiting on real timeouts, so it runs wider than the cores.
-JOBS ?= 4
+JOBS ?= 6
 
 .PHONY: demo test lint format tools bench soak generated constraints
 
@@ -24,7 +24,8 @@ format: .venv/.dev
 tools: .venv/.dev
 	$(BIN)/python tools/install.py
 
-bench: tools
+bench: .venv/.dev
+	$(BIN)/python tools/install.py bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 soak: tools
@@ -33,6 +34,7 @@ soak: tools
 generated: .venv/.dev
 	$(BIN)/python tools/dashboards.py
 	$(BIN)/python tools/chart_schema.py
+	$(BIN)/python tools/rbac.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

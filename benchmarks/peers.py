@@ -30,6 +30,7 @@ from tests.support.daemons import command, spawn
 from tests.support.objects import GPU, pod
 from tests.support.programs import program
 from tests.support.skypilot import run_skypilot
+from tools.install import SKYPILOT_DIR
 
 NODES = 1000
 
@@ -169,7 +170,7 @@ def run(folder):
         build(plane)
         sides = {
             "ijson": lambda: ours(plane, folder, "ijson"),
-            "SkyPilot": lambda: run_skypilot(folder, plane.kubeconfig, SKYPILOT),
+            "SkyPilot": lambda: run_skypilot(folder, plane.kubeconfig, SKYPILOT, SKYPILOT_DIR),
             "msgspec": lambda: ours(plane, folder, "msgspec"),
             "kube-scheduler": lambda: scheduler(plane),
             "kubectl": lambda: kubectl(plane),

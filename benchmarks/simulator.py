@@ -35,7 +35,7 @@ def _put(store, resource, name, content, delete=False):
     stored = Stored(
         namespace, name, "Running", content.replace(_VERSION, b"%d" % (store.version + 1), 1)
     )
-    store.put_encoded(resource, f"{namespace}/{name}", stored, delete=delete)
+    store.put_encoded(resource, f"{namespace}/{name}".lstrip("/"), stored, delete=delete)
 
 
 class _Commands:
@@ -52,7 +52,7 @@ class _Commands:
 
     def serve_dra(self, version):
         for store in self._stores.values():
-            store.dra_version = version
+            store.served = {"resource.k8s.io": version} if version else {}
 
     def churn(self, name, per_second):
         """Returns how many events were made since the last call."""

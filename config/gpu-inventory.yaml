@@ -25,6 +25,8 @@ defaults:
   tolerations: []
   # Pods at or below this priority, or in these namespaces, count as preemptible.
   preemptible: {max_priority: -1, namespaces: []}
+  # Warn that pods may be hidden when real nodes show no pod of kube-system or openshift-*.
+  expect_system_pods: true
 
 # By name or glob; the first match overlays the defaults. Tolerations add up; other keys replace.
 # context_configs:

@@ -10,9 +10,12 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
+ROOT = Path(__file__).parents[1]
+CONSTRAINTS = ROOT / "constraints.txt"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpu-inventory"
 
 CONDA = [
@@ -24,6 +27,9 @@ CONDA = [
     "nodejs=22",
 ]
 SKYPILOT = ["skypilot[kubernetes]==0.14.1"]
+# SkyPilot's server image has the first. The second is conda's, which lacks some of `os`.
+OLDEST_PYTHON, NEWEST_PYTHON = ["python=3.10", "pip"], ["python=3.14", "pip"]
+TEST_TOOLS = ["hypothesis", "pytest", "pytest-asyncio", "pytest-timeout", "trustme"]
 GRAFANA = ["@grafana/schema@12.2.0", "typescript@5.9.3"]
 
 
@@ -33,6 +39,8 @@ def folder(name: str, pins: list[str]) -> Path:
 
 CONDA_DIR = folder("conda", CONDA)
 SKYPILOT_DIR = folder("skypilot", SKYPILOT)
+OLD_SKYPILOT_DIR = folder("skypilot", OLDEST_PYTHON + SKYPILOT)
+NEWEST_PYTHON_DIR = folder("python", [*NEWEST_PYTHON, *TEST_TOOLS, CONSTRAINTS.read_text()])
 GRAFANA_DIR = folder("grafana-schema", GRAFANA)
 DEBIAN_DIR = CACHE / "debian"
 
@@ -62,20 +70,23 @@ def once(target: Path, install: Callable[[Path], None]) -> None:
         (target / ".done").touch()
 
 
-def conda(target: Path) -> None:
+def conda(target: Path, packages: list[str] = CONDA) -> None:
     import rattler
 
     async def install() -> None:
         platform = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], CONDA, virtual_packages=platform)
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=platform)
         await rattler.install(records, target, show_progress=False)
 
     asyncio.run(install())
 
 
-def skypilot(target: Path) -> None:
+def skypilot(target: Path, conda_python: list[str] | None = None) -> None:
     """In an environment of its own: the integration must work without our dependencies."""
-    run(sys.executable, "-m", "venv", target)
+    if conda_python:
+        conda(target, conda_python)
+    else:
+        run(sys.executable, "-m", "venv", target)
     run(target / "bin/pip", "install", "-q", "uv")
     # pip's resolver takes minutes over SkyPilot's dependencies.
     run(
@@ -87,6 +98,13 @@ def skypilot(target: Path) -> None:
         target / "bin/python",
         *SKYPILOT,
     )
+
+
+def newest_python(target: Path) -> None:
+    """With our dependencies alone; the tests run the checkout's own code."""
+    conda(target, NEWEST_PYTHON)
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    run(target / "bin/pip", "install", "-q", "-c", CONSTRAINTS, *needs, *TEST_TOOLS)
 
 
 def grafana(target: Path) -> None:
@@ -118,8 +136,11 @@ def system_programs() -> None:
 
 def main() -> None:
     once(CONDA_DIR, conda)
+    if "bench" in sys.argv:  # There SkyPilot gets the same Python as we do.
+        once(SKYPILOT_DIR, skypilot)
     for step in (
-        lambda: once(SKYPILOT_DIR, skypilot),
+        lambda: once(OLD_SKYPILOT_DIR, lambda target: skypilot(target, OLDEST_PYTHON)),
+        lambda: once(NEWEST_PYTHON_DIR, newest_python),
         lambda: once(GRAFANA_DIR, grafana),
         system_programs,
     ):

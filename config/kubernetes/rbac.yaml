@@ -25,11 +25,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: gpu-inventory-reader
-rules:
+rules:  # Written by `make generated`, from the registry of resources.
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
+  - apiGroups: ["resource.k8s.io"]
     resources: [resourceslices, resourceclaims]
     verbs: [list, watch]
 ---

@@ -1,7 +1,7 @@
 import pytest
 
 from gpu_inventory.core.errors import InputError
-from tests.support.boards import client_of, cluster
+from tests.support.answers import client_of, cluster
 from tests.support.objects import GPU, H100, ledger_of, node, pod, taint
 
 
@@ -85,11 +85,11 @@ def test_namespaces_split_by_a_kept_label():
 
 
 def test_a_continue_token_survives_changes_and_restarts():
-    first = client_of(a=ledger_of(node("n1"), node("n2"), node("n3")))._call(
+    first = client_of(a=ledger_of(node("n1"), node("n2"), node("n3")))._get(
         "/v1/nodes", [("limit", "2")]
     )
     later = client_of(a=ledger_of(node("n0"), node("n3")), b=ledger_of(node("n1")))
-    second = later._call("/v1/nodes", [("limit", "2"), ("continue", first["continue"])])
+    second = later._get("/v1/nodes", [("limit", "2"), ("continue", first["continue"])])
     assert (names(first, "nodes"), names(second, "nodes"), "continue" in second) == (
         ["n1", "n2"],
         ["n3", "n1"],

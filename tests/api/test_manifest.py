@@ -9,7 +9,7 @@ from gpu_inventory.api.fits import question_from_body
 from gpu_inventory.cli import workload
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.requests import pod_requests
-from tests.support.boards import cluster
+from tests.support.answers import cluster
 from tests.support.objects import GPU, affinity, node, pod
 from tests.support.strategies import FULL_OBJECTS, damage
 

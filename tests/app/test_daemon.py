@@ -169,3 +169,27 @@ def test_systemd_is_told_whatever_the_clusters_do(tmp_path):
         False,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"auth": {}}, "auth.token_file"),
+        ({"auth": {"token_file": "tokens", "trust_loopback": True}}, "auth.trust_loopback"),
+        ({"auth": {"token_file": "tokens"}, "kubeconfig": "a\0b"}, "NUL"),
+    ],
+)
+def test_a_reload_never_loosens_access_and_systemd_hears_why(tmp_path, change, said):
+    (tmp_path / "tokens").write_text("right")
+    dead = {"a": ({"server": f"http://127.0.0.1:{reserve_port()}"}, {})}
+    config = write_config(tmp_path, dead, auth={"token_file": "tokens"})
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{(address := f'gpu-inventory-test-{time.monotonic_ns()}')}")
+        systemd.settimeout(30)
+        environment = {"NOTIFY_SOCKET": f"@{address}"}
+        with spawn(tmp_path, "serve", "--config", config, environment=environment) as daemon:
+            write_config(tmp_path, {}, **{"kubeconfig": "kubeconfig"} | change)
+            daemon.send_signal(signal.SIGHUP)
+            heard = (systemd.recv(4096).decode() for _ in range(20))
+            assert said in next(text for text in heard if "reload failed" in text)
+            command("status", "--server", daemon.url, code=3)

@@ -1,3 +1,5 @@
+import asyncio.sslproto
+import inspect
 import subprocess
 import sys
 
@@ -29,3 +31,7 @@ def test_old_cycles_are_freed_though_nothing_is_allocated():
         [sys.executable, "-c", OLD_CYCLES], capture_output=True, text=True, timeout=60
     )
     assert result.stdout.split() == ["freed"] * 3, result.stderr
+
+
+def test_asyncio_still_has_the_buffer_size_that_we_set():
+    assert "self.max_size" in inspect.getsource(asyncio.sslproto.SSLProtocol.__init__)

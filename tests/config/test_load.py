@@ -6,6 +6,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpu_inventory.config.files import parse_file
 from gpu_inventory.config.load import load_settings
 from gpu_inventory.config.settings import Settings
 from gpu_inventory.core.errors import InputError
@@ -132,3 +133,13 @@ def test_any_input_gives_settings_or_our_error(load, document, at, noise):
         assert load(content[:at] + noise + content[at:]).stale_after_seconds >= 15
     except InputError as error:
         assert "config.yaml" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("0644", 420), ("0x1A4", 420), ("0o644", 420), ("-0b11", -3), ("1_000", 1000), ("089", 89),
+     ("0", 0), ("1.5", 1.5), ("1:30", "1:30"), ("2026-01-01", "2026-01-01"), ("'0644'", "0644"),
+     ("!!python/none x", "x"), ("<<", "<<"), ("0x", "0x")],
+)  # fmt: skip
+def test_scalars_are_read_as_kubectl_reads_them(written, value):
+    assert parse_file(f"key: {written}".encode()) == [{"key": value}]

@@ -1,4 +1,4 @@
-from tests.support.boards import cluster, rows
+from tests.support.answers import cluster, rows
 from tests.support.objects import (
     DRIVER,
     GPU,

@@ -7,7 +7,7 @@ from gpu_inventory.core.fit import fit, may_fit
 from gpu_inventory.core.job import Job
 from gpu_inventory.core.records import Requirement
 from gpu_inventory.core.selectors import NodeTerm, NodeTerms, Toleration, Values, requirements
-from tests.support.boards import client_of, cluster
+from tests.support.answers import client_of, cluster
 from tests.support.objects import (
     DRIVER,
     GPU,

@@ -4,8 +4,9 @@ import random
 import pytest
 from hypothesis import given
 
-from gpu_inventory.core.reduce import object_key
-from tests.support.boards import client_of, cluster, rows
+from gpu_inventory.core.resources import BY_KIND, BY_PLURAL, RESOURCES
+from gpu_inventory.core.resources.values import object_key
+from tests.support.answers import client_of, cluster, rows
 from tests.support.objects import (
     CASE_OBJECTS,
     CASE_ROWS,
@@ -76,6 +77,7 @@ def random_object(rng):
 
 
 def answers(ledger):
+    ledger.set_known(RESOURCES)
     client = client_of(a=ledger)
     inventory = client.inventory()
     context = inventory["contexts"][0]
@@ -98,7 +100,7 @@ def test_any_order_of_events_equals_a_recount_and_leaves_nothing_behind(seed):
     ledger = ledger_of(pod_labels=["team"])
     for _ in range(300):
         raw = random_object(rng)
-        where, action = (raw["kind"].lower() + "s", object_key(raw)), rng.random()
+        where, action = (BY_KIND[raw["kind"]], object_key(raw)), rng.random()
         if action < 0.25:
             present.pop(where, None)
             ledger.put(*where, None)
@@ -110,13 +112,13 @@ def test_any_order_of_events_equals_a_recount_and_leaves_nothing_behind(seed):
                 k: v for k, v in present.items() if k[0] != where[0] or rng.random() < 0.7
             } | {where: raw}
             ledger.replace(
-                where[0], ledger_of(*present.values(), pod_labels=["team"]).books[where[0]]
+                where[0], ledger_of(*present.values(), pod_labels=["team"]).stores[where[0]]
             )
         if rng.random() < 0.2:
             assert answers(ledger) == answers(ledger_of(*present.values(), pod_labels=["team"]))
     for where in present:
         ledger.put(*where, None)
-    for holder in (ledger.view, *ledger.books.values()):
+    for holder in (ledger.view, *ledger.stores.made.values()):
         assert {k: v for k, v in vars(holder).items() if v and k != "membership"} == {}
 
 
@@ -177,5 +179,5 @@ def test_an_unreadable_bound_pod_leaves_its_node_nothing_free():
 def test_no_damaged_object_breaks_an_answer(pair):
     resource, raw = pair
     ledger = ledger_of(node("n"), resource_slice("n", 2), node("whole"), pod_labels=["team"])
-    ledger.put(resource, *ledger.reduce(resource, raw))
+    ledger.put(BY_PLURAL[resource], *BY_PLURAL[resource].read(raw, ledger.reading))
     assert "whole" in [entry["name"] for entry in answers(ledger)[2]]

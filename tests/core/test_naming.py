@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from gpu_inventory.config.catalog import load_catalog
-from tests.support.boards import cluster, rows
+from tests.support.answers import cluster, rows
 from tests.support.objects import GPU, H100, PRODUCT, ledger_of, node, pod, put
 
 GKE = "cloud.google.com/gke-accelerator"

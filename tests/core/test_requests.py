@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from gpu_inventory.core.requests import pod_requests
@@ -70,3 +72,27 @@ def test_a_resized_container_counts_at_its_largest(wanted, actual, allocated, re
 def test_fractions_of_a_byte_are_summed_before_rounding():
     spec = {"containers": [container({"memory": "400m"})] * 2}
     assert dict(pod_requests(spec, {}))["memory"] == 1
+
+
+def test_thousands_of_init_containers_with_resources_of_their_own():
+    init = [
+        container({f"example.com/r{index // 2}": 1}, f"i{index}", restartPolicy=policy)
+        for index, policy in enumerate(["Always", None] * 4000)
+    ]
+    tracemalloc.start()
+    requests = dict(pod_requests({"containers": [cpu(1)], "initContainers": init}, {}))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(requests), requests["example.com/r7"]) == (4002, 2)
+    assert peak < 20 << 20
+
+
+@pytest.mark.parametrize(("reason", "cores"), [("Deferred", 8), ("Infeasible", 3)])
+def test_a_pod_that_is_resized_as_a_whole_counts_at_its_largest(reason, cores):
+    spec = {"containers": [cpu(1)], "resources": {"requests": {"cpu": "8"}}}
+    status = {
+        "resources": {"requests": {"cpu": "2"}},
+        "allocatedResources": {"cpu": "3"},
+        "conditions": [{"type": "PodResizePending", "reason": reason}],
+    }
+    assert dict(pod_requests(spec, status))["cpu"] == cores * 1000

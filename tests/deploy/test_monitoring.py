@@ -11,7 +11,7 @@ from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.series import FAMILIES, PREFIX
 from tests.support.daemons import spawn
 from tests.support.programs import ROOT, program, require, reserve_port, run, wait_until
-from tools import chart_schema, dashboards, install
+from tools import chart_schema, dashboards, install, rbac
 
 PROMETHEUS = ROOT / "config/prometheus"
 DASHBOARDS = sorted(ROOT.glob("dashboards/*.json"))
@@ -26,7 +26,7 @@ VARIABLES = {
 
 
 def test_generated_files_are_current():
-    for path, text in (dashboards.generate() | chart_schema.generate()).items():
+    for path, text in (dashboards.generate() | chart_schema.generate() | rbac.generate()).items():
         assert path.read_text() == text, "run `make generated`"
 
 

@@ -234,10 +234,10 @@ async def test_dra_is_noticed_when_an_upgrade_brings_it(tmp_path):
 
 async def test_dra_follows_the_served_version(tmp_path):
     store = store_of(node("d", 0), resource_slice("d", 4))
-    store.dra_version = "v1beta1"
+    store.served["resource.k8s.io"] = "v1beta1"
     async with serving_stores(tmp_path, {"real": store}) as served:
         assert await served.free("real") == 4
-        store.dra_version = "v1"
+        store.served["resource.k8s.io"] = "v1"
         await eventually(lambda: served.counters("real", "resourceclaims").errors)
         store.put(claim("c", "d", ["gpu-0"]))
         seen = set()

@@ -3,19 +3,20 @@
 import asyncio
 import json
 import socket
+import ssl
 import sys
 
 import pytest
 import trustme
 
 from gpu_inventory.config.load import load_settings
-from gpu_inventory.kube import plugin
+from gpu_inventory.fleet.context_specs import make_specs
+from gpu_inventory.kube.auth import exec_plugin
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.errors import ClusterError
-from gpu_inventory.kube.plans import make_plans
+from gpu_inventory.kube.limiter import Limiter
 from gpu_inventory.kube.proxy import proxy_for
-from gpu_inventory.kube.slots import Slots
-from tests.support.control_plane import TOKENS, encoded, write_kubeconfig
+from tests.support.control_plane import TOKENS, ControlPlane, encoded, write_kubeconfig
 from tests.support.daemons import eventually, serving
 from tests.support.objects import node
 from tests.support.programs import run
@@ -26,11 +27,13 @@ REVIEW = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
 
 async def ask_identity(connection):
     path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
-    return (await connection.fetch(path, {}, timeout_seconds=20, post=REVIEW))["status"]["userInfo"]
+    return (await connection.fetch(path, {}, timeout_seconds=20, method="POST", body=REVIEW))[
+        "status"
+    ]["userInfo"]
 
 
 def connect(**overrides):
-    return Connection(make_plans(load_settings(None, overrides))[0].target, Slots(1))
+    return Connection(make_specs(load_settings(None, overrides))[0].target, Limiter(1))
 
 
 async def whoami(**overrides):
@@ -239,7 +242,7 @@ open({str(token)!r}, 'w').write({TOKENS["reader"]!r})"""
 async def test_a_failing_plugin_shows_its_complaint(
     plane, tmp_path, monkeypatch, body, fields, said
 ):
-    monkeypatch.setattr(plugin, "TIMEOUT_SECONDS", 4)
+    monkeypatch.setattr(exec_plugin, "TIMEOUT_SECONDS", 4)
     path = write_kubeconfig(tmp_path / "k", c=plane.context(exec_user(tmp_path, body, **fields)))
     with pytest.raises(ClusterError) as caught:
         await whoami(kubeconfig=[str(path)])
@@ -334,6 +337,8 @@ async def test_in_a_pod(plane, tmp_path, monkeypatch, has_variables):
     resolved, resolve = [], socket.getaddrinfo
 
     def stub(host, port, *arguments, **options):
+        if options.get("flags") == socket.AI_PASSIVE:  # The daemon's own address.
+            return resolve(host, port, *arguments, **options)
         resolved.append((host, port))
         return resolve("127.0.0.1", plane.port, *arguments, **options)
 
@@ -347,3 +352,29 @@ async def test_in_a_pod(plane, tmp_path, monkeypatch, has_variables):
     assert set(resolved) == (set() if has_variables else {("kubernetes.default.svc", 443)})
     assert body["totals"][0]["free"] == 8
     assert [c["warnings"][0]["reason"] for c in body["contexts"]] == ["duplicate_nodes"] * 2
+
+
+async def test_an_intermediate_ca_is_an_anchor_as_for_kubectl(tmp_path, monkeypatch):
+    middle = trustme.CA().create_child_ca()
+    middle.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "s.pem")
+    flags = [f"--tls-{part}-file={tmp_path / 's.pem'}" for part in ("cert", "private-key")]
+    plane = ControlPlane(tmp_path / "plane", *flags)
+    middle.configure_trust(plane.tls)
+    plane.tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    with plane:
+        context = plane.context(cluster={"certificate-authority-data": encoded(middle.cert_pem)})
+        path = write_kubeconfig(tmp_path / "k", c=context)
+        assert await same_as_kubectl(monkeypatch, path) == "admin"
+
+
+@pytest.mark.parametrize("body", ["sys.exit('log in')", "status = {'token': 'refused-token'}"])
+async def test_a_plugin_that_brings_nothing_usable_is_not_run_for_each_request(
+    plane, tmp_path, body
+):
+    path = write_kubeconfig(tmp_path / "k", c=plane.context(exec_user(tmp_path, body)))
+    connection = connect(kubeconfig=[str(path)])
+    for _ in range(40):
+        with pytest.raises(ClusterError):
+            await ask_identity(connection)
+    await connection.close()
+    assert len(plugin_runs(tmp_path)) <= 6

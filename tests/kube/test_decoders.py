@@ -6,15 +6,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_inventory.kube import decoders
+from gpu_inventory.core.resources import BY_PLURAL
+from gpu_inventory.kube.decode import decoders
+from gpu_inventory.kube.decode.json_limits import without_managed_fields
 from gpu_inventory.kube.errors import ClusterError
-from gpu_inventory.kube.guard import without_managed_fields
 from tests.support.objects import ledger_of, pod
 from tests.support.strategies import FULL_OBJECTS, JSON, damage
 
 BOTH = pytest.mark.parametrize("name", ["ijson", "msgspec"])
 SIZES = st.lists(st.integers(1, 700), min_size=1, max_size=5)
-REDUCE = ledger_of(pod_labels=["team"]).reduce
+READING = ledger_of(pod_labels=["team"]).reading
+
+
+def reduce(plural, raw):
+    return BY_PLURAL[plural].read(raw, READING)
 
 
 class Chunks:
@@ -38,15 +43,17 @@ def stream_of(items):
 
 async def listed(name, content, sizes=(65536,), resource="pods"):
     found = []
-    metadata = await decoders.make_decoder(name, resource).page(
+    metadata = await decoders.make_decoder(name, BY_PLURAL[resource]).page(
         Chunks(content, sizes), found.append
     )
-    return metadata, [REDUCE(resource, raw) for raw in found]
+    return metadata, [reduce(resource, raw) for raw in found]
 
 
 async def watched(name, content, sizes=(65536,), resource="pods"):
     found = []
-    await decoders.make_decoder(name, resource).watch(Chunks(content, sizes), found.append)
+    await decoders.make_decoder(name, BY_PLURAL[resource]).watch(
+        Chunks(content, sizes), found.append
+    )
     return found
 
 
@@ -57,13 +64,13 @@ def test_both_decoders_give_the_same_records_for_any_split(
     resource, whole, data, sizes, metadata_first
 ):
     items = [whole, *data.draw(st.lists(damage(whole), max_size=2))]
-    expected = [REDUCE(resource, raw) for raw in items]
+    expected = [reduce(resource, raw) for raw in items]
     assert type(expected[0][1]).__name__ != "Unreadable"
     for name in ("ijson", "msgspec"):
         page = asyncio.run(listed(name, page_of(items, metadata_first), sizes, resource))
         assert page == ({"resourceVersion": "7"}, expected)
         events = asyncio.run(watched(name, stream_of(items), sizes, resource))
-        assert [REDUCE(resource, event["object"]) for event in events] == expected
+        assert [reduce(resource, event["object"]) for event in events] == expected
 
 
 @BOTH
@@ -99,7 +106,9 @@ async def test_ijson_passes_items_on_before_the_body_has_arrived():
 async def test_msgspec_streams_a_page_too_large_to_hold(monkeypatch):
     monkeypatch.setattr(decoders, "_MOST_PAGE_BYTES", 10_000)
     body, unread = Chunks(page_of([pod("p")] * 1000), [4096]), []
-    await decoders.MsgspecDecoder("pods").page(body, lambda _: unread.append(len(body.rest)))
+    await decoders.MsgspecDecoder(BY_PLURAL["pods"]).page(
+        body, lambda _: unread.append(len(body.rest))
+    )
     assert (len(unread), unread[0] > 200_000) == (1000, True)
 
 
@@ -109,7 +118,7 @@ async def test_a_deep_value_that_we_do_not_read_costs_nothing(name, size):
     deep = b'[{"a\\"]":' * 3000 + b"1" + b"}]" * 3000
     items = [pod("p", "n", opaque="DEEP"), pod("q", "n", digits="7" * 9000)]
     _, found = await listed(name, page_of(items).replace(b'"DEEP"', deep), [size])
-    assert found == [REDUCE("pods", raw) for raw in items]
+    assert found == [reduce("pods", raw) for raw in items]
 
 
 @settings(max_examples=500)

@@ -1,16 +1,20 @@
 """The freshness protocol on virtual time, for faults that a real server cannot be made to have."""
 
 import asyncio
+import itertools
 from contextlib import asynccontextmanager
 from itertools import pairwise
 
 import pytest
 
+from gpu_inventory.core.resources.pods import PODS
+from gpu_inventory.fleet.reflector import Hooks, Reflector
 from gpu_inventory.kube.connection import Connection
+from gpu_inventory.kube.endpoint import Probed
 from gpu_inventory.kube.errors import ClusterError
-from gpu_inventory.kube.slots import Slots
+from gpu_inventory.kube.limiter import Limiter
 from gpu_inventory.kube.target import Target
-from gpu_inventory.kube.watcher import AUDIT_SECONDS, Counters, Surroundings, Watcher
+from gpu_inventory.kube.watcher import AUDIT_SECONDS, WatchEnv, Watcher
 from tests.support.objects import ledger_of, pod
 from tests.support.virtual_time import run_virtual
 
@@ -24,13 +28,11 @@ def now():
 class Server:
     """An endpoint that behaves as kube-apiserver was seen to, until a test sets a fault."""
 
-    resource = "pods"
-
     def __init__(self):
-        self.connection = Connection(Target(server="http://127.0.0.1"), Slots(1))
+        self.connection = Connection(Target(server="http://127.0.0.1"), Limiter(1))
         self.version, self.pods, self.events, self.probed_at = 10, {}, [], []
         self.error = self.watch_error = self.ends_after = None
-        self.bookmarks, self.list_seconds = True, 0.1
+        self.bookmarks, self.list_seconds, self.tick_seconds = True, 0.1, 0.1
 
     def add(self, name, *, tell=True):
         self.version += 1
@@ -38,12 +40,15 @@ class Server:
         self.pods[name]["metadata"]["resourceVersion"] = str(self.version)
         self.events += [(self.version, self.pods[name])] * tell
 
-    async def probe(self, timeout_seconds):
+    async def probe(self, timeout_seconds, key=""):
         self.probed_at.append(now())
         await asyncio.sleep(0.01)
         if self.error:
             raise self.error
-        return self.version
+        return Probed(self.version, self.pods.get(key.partition("/")[2]))
+
+    async def probe_any(self, timeout_seconds):
+        return await self.probe(timeout_seconds, f"default/{next(iter(self.pods), '')}")
 
     async def page(self, token, on_item):
         version, items = self.version, list(self.pods.values())
@@ -74,20 +79,21 @@ class Server:
                             "object": {"metadata": {"resourceVersion": str(version)}},
                         }
                     )
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(self.tick_seconds)
 
 
 @asynccontextmanager
 async def watching(server, stale_after=STALE_AFTER):
-    ledger, counters = ledger_of(), Counters()
-    around = Surroundings("c", ledger, stale_after, Slots(1), now, lambda: None, lambda *_: None)
-    watcher = Watcher(server, around, counters)
+    ledger = ledger_of()
+    watcher = Reflector("c", PODS, ledger, Hooks())
+    env = WatchEnv(stale_after_seconds=stale_after, limiter=Limiter(1), now=now)
     watcher.names = lambda: {key.partition("/")[2] for key in ledger.pods.records}
     watcher.is_live = lambda: (
         watcher.confirmed_at is not None and now() - watcher.confirmed_at <= stale_after
     )
-    watcher.counters = counters
-    task = asyncio.create_task(watcher.run())
+    source = Watcher(server, watcher, env)
+    watcher.distrust = source.distrust
+    task = asyncio.create_task(source.run())
     await asyncio.sleep(1)
     try:
         yield watcher
@@ -183,13 +189,14 @@ async def test_retries_back_off_to_half_the_limit_and_honour_retry_after(server)
 @virtual
 async def test_the_periodic_relist_finds_drift_and_never_takes_the_view_back(server):
     async with watching(server) as watcher:
+        server.add("seen")
         server.add("missed", tell=False)
         server.list_seconds = 60
         for second in range(int(1.3 * AUDIT_SECONDS)):
             server.add(f"p{second}")
             await asyncio.sleep(1)
             assert watcher.is_live()
-            assert len(watcher.names() - {"missed"}) == second + 1
+            assert len(watcher.names() - {"missed", "seen"}) == second + 1
         assert "missed" in watcher.names()
         assert (watcher.counters.drift, watcher.counters.relists) == (1, {"periodic": 1})
 
@@ -199,7 +206,7 @@ async def test_a_right_to_list_without_one_to_watch_is_not_used_to_poll(server):
     server.watch_error = ClusterError("forbidden", "x", status=403)
     async with watching(server) as watcher:
         await asyncio.sleep(300)
-        assert (watcher.forbidden, watcher.counters.relists) == (True, {})
+        assert (watcher.is_forbidden, watcher.counters.relists) == (True, {})
 
 
 @virtual
@@ -208,10 +215,76 @@ async def test_stuck_work_gives_up_its_slot_and_moving_work_keeps_it(server):
         async with slots.hold(progress):
             await asyncio.sleep(20)
 
-    for progress, wait in ((lambda: 0, 2), (now, 20)):
-        slots, started = Slots(1), now()
+    for progress, wait in ((lambda: 0, 2), (lambda: 1000 * now(), 20), (lambda: 20 * now(), 2)):
+        slots, started = Limiter(1), now()
         first = asyncio.create_task(work(slots, progress))
         await asyncio.sleep(0)
         async with slots.hold():
             assert now() - started == pytest.approx(wait)
         await first
+
+
+@pytest.mark.parametrize("argument", ["another uid", "gone", "changed", "was empty"])
+@virtual
+async def test_a_store_that_is_not_the_one_we_followed_is_noticed(server, difference):
+    if difference != "was empty":
+        server.add("p")
+    async with watching(server) as watcher:
+        await asyncio.sleep(20)
+        server.version += 100
+        if difference == "another uid":
+            server.pods["p"]["metadata"]["uid"] = "other"
+        elif difference == "gone":
+            del server.pods["p"]
+        else:
+            server.add("p", tell=False)
+        await asyncio.sleep(STALE_AFTER)
+        assert watcher.counters.relists == {"diverged": 1}
+        assert watcher.names() == set(server.pods)
+        assert watcher.is_live()
+
+
+@virtual
+async def test_one_probe_that_is_a_little_behind_costs_nothing(server):
+    server.add("p")
+    async with watching(server) as watcher:
+        probe, probes = server.probe, itertools.count()
+
+        async def every_other_is_behind(*arguments):
+            answer = await probe(*arguments)
+            return answer._replace(version=answer.version - next(probes) % 2)
+
+        server.probe = every_other_is_behind
+        assert await observe(watcher, server, 100) == {True}
+        assert (watcher.counters.relists, watcher.counters.errors) == ({}, {})
+
+
+@virtual
+async def test_a_server_without_bookmarks_is_named_as_the_cause(server):
+    server.bookmarks = False
+    async with watching(server) as watcher:
+        await observe(watcher, server, 2 * STALE_AFTER, 0.5)
+        assert "--watch-cache" in watcher.trouble.detail
+
+
+@virtual
+async def test_a_list_that_outlasts_its_token_says_what_to_do(server):
+    async def page(token, on_item):
+        if token:
+            raise ClusterError("protocol", "too old", status=410)
+        return 10, "next"
+
+    server.page = page
+    async with watching(server) as watcher:
+        await asyncio.sleep(5)
+        assert "--etcd-compaction-interval" in watcher.trouble.detail
+
+
+@virtual
+async def test_a_watcher_that_is_told_to_distrust_lists_again_at_once(server):
+    async with watching(server) as watcher:
+        await asyncio.sleep(20)
+        server.add("p", tell=False)
+        watcher.distrust("went_back")
+        await asyncio.sleep(0.5)
+        assert (watcher.names(), watcher.counters.relists) == ({"p"}, {"went_back": 1})

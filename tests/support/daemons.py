@@ -64,7 +64,7 @@ class Served:
         return (await self.get("/v1/inventory", context=name))["contexts"][0]
 
     def states(self):
-        return {name: context.state for name, context in self.daemon.fleet.board().contexts.items()}
+        return {name: context.state for name, context in self.daemon.fleet.state().contexts.items()}
 
     async def becomes(self, name, state, seconds=45):
         await eventually(lambda: self.states().get(name), state, seconds)
@@ -80,7 +80,7 @@ class Served:
         )
 
     def counters(self, name, resource="pods"):
-        return self.daemon.fleet.members[name].counters[resource]
+        return self.daemon.fleet.watchers[name].counters[resource]
 
 
 @asynccontextmanager

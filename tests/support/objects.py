@@ -3,8 +3,8 @@
 import yaml
 
 from gpu_inventory.config.catalog import load_catalog
-from gpu_inventory.core.books import BOOKS
 from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.resources import BY_KIND
 from gpu_inventory.core.rules import Rules
 from gpu_inventory.core.validation import convert
 from tests.support.programs import ROOT
@@ -112,8 +112,11 @@ def claiming_pod(name, on, claim_name):
 
 
 def put(ledger, raw):
-    if (resource := raw["kind"].lower() + "s") in BOOKS:
-        ledger.put(resource, *ledger.reduce(resource, raw))
+    """As in a dump, a kind is read once an object of it, or of its family, is there."""
+    if resource := BY_KIND.get(raw["kind"]):
+        ledger.put(resource, *resource.read(raw, ledger.reading))
+        family = [r for r in BY_KIND.values() if r.family and r.family == resource.family]
+        ledger.set_known({*ledger.known, resource, *family})
 
 
 def ledger_of(*objects, **rules):

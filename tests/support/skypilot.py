@@ -4,7 +4,7 @@ import json
 import os
 
 from tests.support.programs import ROOT, require, run
-from tools.install import SKYPILOT_DIR
+from tools.install import OLD_SKYPILOT_DIR
 
 # Runs before the script: nothing may leave this machine.
 PRELUDE = """
@@ -19,16 +19,16 @@ sys.addaudithook(only_loopback)
 """
 
 
-def run_skypilot(home, kubeconfig, script, **variables):
+def run_skypilot(home, kubeconfig, script, installed=OLD_SKYPILOT_DIR, **variables):
     """Returns the JSON on the script's last line."""
-    require((SKYPILOT_DIR / ".done").exists(), "SkyPilot")
+    require((installed / ".done").exists(), "SkyPilot")
     environment = {
-        "PATH": f"{SKYPILOT_DIR / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "PATH": f"{installed / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(home),
         "KUBECONFIG": str(kubeconfig),
         "PYTHONPATH": str(ROOT / "daemon"),
         "SKYPILOT_DISABLE_USAGE_COLLECTION": "1",
     }
-    python = SKYPILOT_DIR / "bin/python"
+    python = installed / "bin/python"
     result = run(python, "-c", PRELUDE + script, env=environment | variables, cwd=home)
     return json.loads(result.stdout.splitlines()[-1])

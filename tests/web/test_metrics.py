@@ -11,11 +11,30 @@ def samples(scrape):
 
 
 async def test_a_golden_scrape(served, store):
-    found = {
-        s.name.removeprefix("gpu_inventory_"): (s.value, *map(s.labels.get, sorted(s.labels)))
-        for s in samples(await served.get("/metrics"))
-        if s.name.endswith("_devices")
+    scrape = await served.get("/metrics")
+    every = [(s.name.removeprefix("gpu_inventory_"), s) for s in samples(scrape)]
+    assert len({(name, *s.labels.items()) for name, s in every}) == len(every)
+    assert {name for name, _ in every if not name.startswith("process_")} - {
+        name for name, _ in every if name.endswith("_devices")
+    } == {
+        "context_up",
+        "context_state",
+        "context_last_confirmed_timestamp_seconds",
+        "watch_events_total",
+        "relists_total",
+        "errors_total",
+        "drift_total",
+        "config_last_reload_successful",
+        "build_info",
+        *(
+            f"{histogram}_seconds_{part}"
+            for histogram in ("sync_duration", "http_request_duration", "event_loop_lag")
+            for part in ("bucket", "sum", "count")
+        ),
     }
+    accounts = [(name, s) for name, s in every if name.endswith("_devices")]
+    found = {name: (s.value, *map(s.labels.get, sorted(s.labels))) for name, s in accounts}
+    assert len(found) == len(accounts)
     row, on_node = ("a", "H100", GPU), ("a", "H100", "n", GPU)
     assert found == {
         "capacity_devices": (8, *row),

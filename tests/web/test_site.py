@@ -10,7 +10,7 @@ from aiohttp import web
 
 from gpu_inventory.api import bodies
 from gpu_inventory.app.process import raise_file_limit
-from gpu_inventory.client import _types
+from gpu_inventory.client import types
 from gpu_inventory.web import problems, site
 from tests.support.daemons import eventually, serving_stores, store_of
 from tests.support.objects import CASE_OBJECTS, node, pod
@@ -21,7 +21,7 @@ async def test_real_answers_match_the_openapi_document(tmp_path):
         store_of(*(raw for raw in CASE_OBJECTS if raw["kind"] != "Namespace"), pod("waits")),
         store_of(),
     )
-    full.dra_version, down.is_down = "v1", True
+    full.served["resource.k8s.io"], down.is_down = "v1", True
     async with serving_stores(
         tmp_path, {"full": full, "down": down}, defaults={"pod_labels": ["team"]}
     ) as served:
@@ -49,11 +49,11 @@ async def test_real_answers_match_the_openapi_document(tmp_path):
 
 def test_the_clients_types_name_the_fields_of_the_bodies():
     names = [
-        name for name in vars(_types) if hasattr(getattr(bodies, name, None), "__struct_fields__")
+        name for name in vars(types) if hasattr(getattr(bodies, name, None), "__struct_fields__")
     ]
     assert len(names) > 15
     for name in names:
-        assert set(getattr(_types, name).__annotations__) == set(
+        assert set(getattr(types, name).__annotations__) == set(
             getattr(bodies, name).__struct_encode_fields__
         ) - {"continue"}
 

@@ -1,29 +1,12 @@
 """Every answer's shape. These definitions also make the OpenAPI document."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from gpu_inventory.core.records import Kind, Notice, Taint, Waiting
-
-State: TypeAlias = Literal["syncing", "failed", "live", "partial", "stale"]
-ErrorReason: TypeAlias = Literal[
-    "unreachable",
-    "unauthorized",
-    "forbidden",
-    "credentials",
-    "tls",
-    "throttled",
-    "protocol",
-    "config",
-]
-
-
-class Failure(Struct, frozen=True):
-    """Why a context is not live."""
-
-    reason: ErrorReason
-    detail: str
+from gpu_inventory.core.records import Kind, Notice, Taint
+from gpu_inventory.core.resources.pods import Owner, Waiting
+from gpu_inventory.core.status import Failure, State
 
 
 class Answer(Struct):
@@ -138,11 +121,6 @@ class NodeEntry(Struct):
 
 class Nodes(Page):
     nodes: list[NodeEntry]
-
-
-class Owner(Struct):
-    kind: str
-    name: str
 
 
 class Held(Struct):

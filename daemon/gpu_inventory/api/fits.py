@@ -8,10 +8,10 @@ import msgspec
 from msgspec import UNSET, Struct, structs
 
 from gpu_inventory.api import bodies
-from gpu_inventory.api.board import Board, Context
 from gpu_inventory.api.inventory import absent_models
 from gpu_inventory.api.manifest import job_from_manifest
 from gpu_inventory.api.queries import FitQuery, FitRequest
+from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.fit import fit
 from gpu_inventory.core.job import Job
@@ -38,7 +38,9 @@ def question_from_body(body: bytes) -> Question:
     except (msgspec.DecodeError, UnicodeError) as error:
         example = '{"model": "H100", "count": 8}'
         raise InputError(f"the body is not JSON ({error}); send one like {example}") from None
-    return _question(convert(written, FitRequest))
+    request = convert(written, FitRequest)
+    request.check_globs()
+    return _question(request)
 
 
 def question_from_query(query: FitQuery) -> Question:
@@ -82,9 +84,9 @@ def _amount(name: str, value: object) -> int:
         raise InputError(str(error), name) from None
 
 
-def answer(board: Board, question: Question) -> bodies.FitAnswer:
+def answer(fleet_state: FleetState, question: Question) -> bodies.FitAnswer:
     job = question.job
-    selection = board.select(question.contexts, "contexts")
+    selection = fleet_state.select(question.contexts, "contexts")
     found = [
         c.cached(job, partial(_context_fit, c, job)) if c.state == "live" else _unknown(c)
         for c in selection.contexts
@@ -102,11 +104,17 @@ def answer(board: Board, question: Question) -> bodies.FitAnswer:
     if found[0].fits is not None:
         warnings += found[0].warnings
     return bodies.FitAnswer(
-        board.revision, selection.complete, warnings, fits, found[0].exact, job.replicas, found
+        fleet_state.revision,
+        selection.complete,
+        warnings,
+        fits,
+        found[0].exact,
+        job.replicas,
+        found,
     )
 
 
-def _unknown(context: Context) -> bodies.ContextFit:
+def _unknown(context: ContextState) -> bodies.ContextFit:
     cause = f": {context.error.detail}" if context.error else ""
     warnings = [Notice("not_live", f"the context is {context.state}{cause}")]
     return bodies.ContextFit(
@@ -114,7 +122,7 @@ def _unknown(context: Context) -> bodies.ContextFit:
     )
 
 
-def _context_fit(context: Context, job: Job) -> bodies.ContextFit:
+def _context_fit(context: ContextState, job: Job) -> bodies.ContextFit:
     result = fit(context.ledger, job)
     rejected = sorted(result.rejected.items(), key=lambda item: (-item[1], str(item[0])))
     return bodies.ContextFit(

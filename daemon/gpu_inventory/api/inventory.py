@@ -1,33 +1,38 @@
 """The body of `/v1/inventory`."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from gpu_inventory.api.board import Board, Context
 from gpu_inventory.api.bodies import ContextEntry, ContextRow, Inventory, Pending, Total
 from gpu_inventory.api.queries import InventoryQuery
+from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.accounts import Account
 from gpu_inventory.core.errors import listing
+from gpu_inventory.core.notices import ledger_notices
+from gpu_inventory.core.pending import asked_for
 from gpu_inventory.core.records import Kind, Notice
 from gpu_inventory.core.view import Group
 
 _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 
 
-def inventory(board: Board, query: InventoryQuery) -> Inventory:
-    selection = board.select(query.context)
-    _, twins = _overlaps(board, [c for c in board.contexts.values() if c.has_view])
+def inventory(fleet_state: FleetState, query: InventoryQuery) -> Inventory:
+    selection = fleet_state.select(query.context)
+    _, twins = _overlaps(fleet_state, [c for c in fleet_state.contexts.values() if c.has_view])
     entries = [_entry(c, query.model, twins.get(c.name)) for c in selection.contexts]
     live = [context for context in selection.contexts if context.state == "live"]
-    totals = board.memo.get(board.changes, query, lambda: _totals(board, live, query.model))
+    totals = fleet_state.memo.get(
+        fleet_state.changes, query, lambda: _totals(fleet_state, live, query.model)
+    )
     warnings = selection.warnings + absent_models(selection.contexts, query.model)
-    return Inventory(board.revision, selection.complete, warnings, entries, totals)
+    return Inventory(fleet_state.revision, selection.complete, warnings, entries, totals)
 
 
-def absent_models(contexts: Sequence[Context], patterns: Sequence[str]) -> list[Notice]:
+def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> list[Notice]:
     if not patterns:
         return []
     present = [
-        (c.ledger.naming, key[0]) for c in contexts if c.has_view for key in c.ledger.view.groups
+        (c.ledger.naming, key.model) for c in contexts if c.has_view for key in c.ledger.view.groups
     ]
     if any(naming.selects(patterns, name) for naming, name in present):
         return []
@@ -44,7 +49,7 @@ def usage(
     return source.used, source.preemptible, source.free, source.unavailable
 
 
-def rows(context: Context) -> list[ContextRow]:
+def rows(context: ContextState) -> list[ContextRow]:
     def compute() -> list[ContextRow]:
         known = context.usage_known
         found = [
@@ -64,31 +69,32 @@ def rows(context: Context) -> list[ContextRow]:
     return context.cached("rows", compute)
 
 
-def pending(context: Context) -> list[Pending]:
+def pending(context: ContextState) -> list[Pending]:
     def compute() -> list[Pending]:
-        counts = context.ledger.pending()
-        return [
-            Pending(
-                name, counts.get((name, False), 0) + (gated := counts.get((name, True), 0)), gated
-            )
-            for name in sorted({name for name, _ in counts})
-        ]
+        found: dict[str, Pending] = {}
+        for asked in asked_for(context.ledger):
+            entry = found.setdefault(asked.resource, Pending(asked.resource, 0, 0))
+            entry.count += asked.each * asked.pods
+            if asked.gated:
+                entry.gated += asked.each * asked.pods
+        return [found[resource] for resource in sorted(found)]
 
     return context.cached("pending", compute)
 
 
-def context_notices(context: Context) -> list[Notice]:
-    own = context.cached("notices", context.ledger.notices) if context.has_view else []
+def context_notices(context: ContextState) -> list[Notice]:
+    compute = partial(ledger_notices, context.ledger, usage_known=context.usage_known)
+    own = context.cached("notices", compute) if context.has_view else []
     return [*context.notices, *own]
 
 
-def _chosen_rows(context: Context, models: Sequence[str]) -> list[ContextRow]:
+def _chosen_rows(context: ContextState, models: Sequence[str]) -> list[ContextRow]:
     if not models:
         return rows(context)
     return [row for row in rows(context) if context.ledger.naming.selects(models, row.model)]
 
 
-def _entry(context: Context, models: Sequence[str], twins: set[str] | None) -> ContextEntry:
+def _entry(context: ContextState, models: Sequence[str], twins: set[str] | None) -> ContextEntry:
     warnings = context_notices(context)
     if twins:
         detail = f"it shows nodes that {listing(twins, 5)} shows too; totals count them once"
@@ -104,7 +110,9 @@ def _entry(context: Context, models: Sequence[str], twins: set[str] | None) -> C
     return ContextEntry(context.name, context.state, age, context.error, warnings, chosen, waiting)
 
 
-def _totals(board: Board, live: list[Context], models: Sequence[str]) -> list[Total]:
+def _totals(
+    fleet_state: FleetState, live: list[ContextState], models: Sequence[str]
+) -> list[Total]:
     totals: dict[tuple[str, Kind], Total] = {}
 
     def add(source: Account | Group, sign: int) -> None:
@@ -117,10 +125,10 @@ def _totals(board: Board, live: list[Context], models: Sequence[str]) -> list[To
         total.free += sign * source.free
         total.unavailable += sign * source.unavailable
 
-    repeats, _ = _overlaps(board, live)
+    repeats, _ = _overlaps(fleet_state, live)
     for context in live:
         view, selects = context.ledger.view, context.ledger.naming.selects
-        groups = {k: g for k, g in view.groups.items() if not models or selects(models, k[0])}
+        groups = {k: g for k, g in view.groups.items() if not models or selects(models, k.model)}
         for group in groups.values():
             add(group, 1)
         for name in repeats.get(context.name, ()):
@@ -132,7 +140,7 @@ def _totals(board: Board, live: list[Context], models: Sequence[str]) -> list[To
 
 
 def _overlaps(
-    board: Board, contexts: list[Context]
+    fleet_state: FleetState, contexts: list[ContextState]
 ) -> tuple[dict[str, list[str]], dict[str, set[str]]]:
     """By context: its nodes that an earlier one has too, and the contexts it shares nodes with."""
 
@@ -150,5 +158,7 @@ def _overlaps(
 
     if len(contexts) < 2:
         return {}, {}
-    version = tuple((c, c.ledger.view.membership) for c in board.contexts.values() if c.has_view)
-    return board.overlap_memo.get(version, tuple(contexts), compute)
+    version = tuple(
+        (c, c.ledger.view.membership) for c in fleet_state.contexts.values() if c.has_view
+    )
+    return fleet_state.overlap_memo.get(version, tuple(contexts), compute)

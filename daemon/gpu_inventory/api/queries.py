@@ -1,26 +1,43 @@
 """What can be asked, and how query parameters become it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct, inspect
+import msgspec
+from msgspec import Meta, Struct, ValidationError, inspect
 
 from gpu_inventory.core.errors import InputError, suggest
 from gpu_inventory.core.rules import Name
-from gpu_inventory.core.selectors import Toleration, is_integer
+from gpu_inventory.core.selectors import Toleration
+from gpu_inventory.core.text import is_glob
 from gpu_inventory.core.validation import convert
 
 MAX_COUNT = 100_000
 MAX_WAIT_SECONDS = 300
+MAX_GLOB_CHARACTERS = 2048
 
 Names = Annotated[tuple[Name, ...], Meta(max_length=256)]
 Count = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
 Quantity = str | int | float
 
+_SCALARS: dict[type, type] = {
+    inspect.BoolType: bool,
+    inspect.IntType: int,
+    inspect.FloatType: float,
+}
+
 
 class Query(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    pass
+    def check_globs(self) -> None:
+        """A glob is compiled, at a cost for each of its characters."""
+        for field in ("context", "contexts", "model", "node", "namespace"):
+            given = getattr(self, field, None) or ()
+            globs = filter(is_glob, [given] if isinstance(given, str) else given)
+            if sum(map(len, globs)) > MAX_GLOB_CHARACTERS:
+                detail = f"its globs have over {MAX_GLOB_CHARACTERS} characters in all; use fewer"
+                raise InputError(detail, field)
 
 
 class EventsQuery(Query, frozen=True):
@@ -98,7 +115,9 @@ def parse_query(target: type[Q], parameters: Iterable[tuple[str, str]]) -> Q:
             raise InputError("this parameter may be given only once", name)
         else:
             values[name] = _scalar(text, types[name])
-    return convert(values, target)
+    query = convert(values, target)
+    query.check_globs()
+    return query
 
 
 @cache
@@ -115,13 +134,6 @@ def _parameter_types(target: type[Query]) -> dict[str, inspect.Type]:
 
 def _scalar(text: str, type_: inspect.Type) -> object:
     """Text that does not parse stays text, for validation to refuse."""
-    if isinstance(type_, inspect.BoolType):
-        return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
-    if isinstance(type_, inspect.IntType) and is_integer(text):
-        return int(text)
-    if isinstance(type_, inspect.FloatType):
-        try:
-            return float(text)
-        except ValueError:
-            pass
+    with suppress(ValidationError, KeyError):
+        return msgspec.convert(text, _SCALARS[type(type_)], strict=False)
     return text

@@ -3,32 +3,35 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from gpu_inventory.api import bodies, lists, queries
-from gpu_inventory.api.board import Board
+from gpu_inventory.api import bodies, queries
 from gpu_inventory.api.inventory import inventory
+from gpu_inventory.api.namespaces import namespaces
+from gpu_inventory.api.nodes import nodes
+from gpu_inventory.api.pods import pods
+from gpu_inventory.api.state import FleetState
 
 
 class Route(NamedTuple):
     summary: str
     query: type[queries.Query]
     body: type[bodies.Answer]
-    compute: Callable[[Board, Any], bodies.Answer]
+    compute: Callable[[FleetState, Any], bodies.Answer]
 
-    def answer(self, board: Board, parameters: Iterable[tuple[str, str]]) -> bodies.Answer:
-        return self.compute(board, queries.parse_query(self.query, parameters))
+    def answer(
+        self, fleet_state: FleetState, parameters: Iterable[tuple[str, str]]
+    ) -> bodies.Answer:
+        return self.compute(fleet_state, queries.parse_query(self.query, parameters))
 
 
 ROUTES = {
     "/v1/inventory": Route(
         "Counts by context and model", queries.InventoryQuery, bodies.Inventory, inventory
     ),
-    "/v1/nodes": Route(
-        "Nodes and their accelerators", queries.NodesQuery, bodies.Nodes, lists.nodes
-    ),
+    "/v1/nodes": Route("Nodes and their accelerators", queries.NodesQuery, bodies.Nodes, nodes),
     "/v1/pods": Route(
-        "Pods that hold or wait for accelerators", queries.PodsQuery, bodies.Pods, lists.pods
+        "Pods that hold or wait for accelerators", queries.PodsQuery, bodies.Pods, pods
     ),
     "/v1/namespaces": Route(
-        "Use by namespace", queries.NamespacesQuery, bodies.Namespaces, lists.namespaces
+        "Use by namespace", queries.NamespacesQuery, bodies.Namespaces, namespaces
     ),
 }

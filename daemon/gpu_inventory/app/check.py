@@ -1,23 +1,36 @@
 """`gpu-inventory check`: what works, what does not, and the remedy."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from typing import Literal, NamedTuple
+from collections.abc import AsyncIterator, Awaitable
+from typing import Any, Literal, NamedTuple
 
-from gpu_inventory.api.board import Context
-from gpu_inventory.api.bodies import Failure
-from gpu_inventory.api.inventory import rows
+from kubernetes_asyncio.client import (
+    AuthenticationV1Api,
+    AuthorizationV1Api,
+    V1ResourceAttributes,
+    V1SelfSubjectAccessReview,
+    V1SelfSubjectAccessReviewSpec,
+    V1SelfSubjectReview,
+    VersionApi,
+)
+
+from gpu_inventory.api.inventory import context_notices, rows
+from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Settings, parse_listen
-from gpu_inventory.core.books import tally
 from gpu_inventory.core.errors import listing
 from gpu_inventory.core.naming import UNKNOWN
 from gpu_inventory.core.records import Taint
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.status import Failure
+from gpu_inventory.core.tallies import tally
+from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.kube.connection import Connection
-from gpu_inventory.kube.endpoint import DRA_GROUP, DRA_RESOURCES, discover_dra
+from gpu_inventory.kube.endpoint import served_versions
 from gpu_inventory.kube.errors import ClusterError
-from gpu_inventory.kube.plans import Plan
-from gpu_inventory.kube.slots import Slots
+from gpu_inventory.kube.limiter import Limiter
+from gpu_inventory.kube.typed import TypedClient
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.tls import Certificates
 
@@ -38,39 +51,34 @@ def check_settings(settings: Settings) -> None:
         Certificates(settings.tls)
 
 
-async def check_contexts(plans: list[Plan]) -> AsyncIterator[tuple[str, list[Finding]]]:
+async def check_contexts(specs: list[ContextSpec]) -> AsyncIterator[tuple[str, list[Finding]]]:
     """All at once, reported in order."""
-    slots, at_once = Slots(4), asyncio.Semaphore(16)
+    limiter, at_once = Limiter(4), asyncio.Semaphore(16)
 
-    async def one(plan: Plan) -> list[Finding]:
+    async def one(spec: ContextSpec) -> list[Finding]:
         async with at_once:
-            return [finding async for finding in _check(plan, slots)]
+            return [finding async for finding in _check(spec, limiter)]
 
-    tasks = [asyncio.create_task(one(plan)) for plan in plans]
-    for plan, task in zip(plans, tasks, strict=True):
-        yield plan.name, await task
+    tasks = [asyncio.create_task(one(spec)) for spec in specs]
+    for spec, task in zip(specs, tasks, strict=True):
+        yield spec.name, await task
 
 
 def _fault(failure: Failure) -> Finding:
     return Finding("fault", f"{failure.reason}: {failure.detail}")
 
 
-async def _check(plan: Plan, slots: Slots) -> AsyncIterator[Finding]:
-    if isinstance(plan.target, Failure):
-        yield _fault(plan.target)
+async def _check(spec: ContextSpec, limiter: Limiter) -> AsyncIterator[Finding]:
+    if isinstance(spec.target, Failure):
+        yield _fault(spec.target)
         return
-    connection = Connection(plan.target, slots)
+    connection = Connection(spec.target, limiter)
     try:
-        version = await connection.fetch("/version", {}, timeout_seconds=_TIMEOUT_SECONDS)
-        yield Finding(
-            "ok", f"reachable: {plan.target.server}, Kubernetes {version.get('gitVersion')}"
-        )
-        yield await _identity(connection)
-        needs: list[tuple[str, tuple[str, ...]]] = [("", ("nodes", "pods"))]
-        if await _has_dra(connection):
-            needs.append((DRA_GROUP, DRA_RESOURCES))
-        for group, resources in needs:
-            for finding in await _permissions(connection, group, resources):
+        async with TypedClient(connection, _TIMEOUT_SECONDS) as client:
+            version = (await VersionApi(client).get_code()).git_version
+            yield Finding("ok", f"reachable: {spec.target.server}, Kubernetes {version}")
+            yield await _identity(client)
+            for finding in await _permissions(client, await _served(connection)):
                 yield finding
     except ClusterError as error:
         yield _fault(error.failure)
@@ -79,10 +87,10 @@ async def _check(plan: Plan, slots: Slots) -> AsyncIterator[Finding]:
         await connection.close()
 
     async with Fleet(once=True) as fleet:
-        await fleet.apply([plan])
+        await fleet.apply([spec])
         while not fleet.is_settled:
-            await fleet.changed(fleet.board().changes, 1)
-        context = fleet.board().contexts[plan.name]
+            await fleet.changed(fleet.state().changes, 1)
+        context = fleet.state().contexts[spec.name]
     if context.has_view:
         for finding in _accelerators(context):
             yield finding
@@ -90,69 +98,84 @@ async def _check(plan: Plan, slots: Slots) -> AsyncIterator[Finding]:
         yield _fault(context.error)
 
 
-async def _review(connection: Connection, group: str, kind: str, spec: object) -> dict[str, object]:
-    """Reviews are questions: the server stores nothing. Empty if the server does not take them."""
-    body = {"apiVersion": f"{group}/v1", "kind": kind} | ({"spec": spec} if spec else {})
+async def _review(request: Awaitable[Any]) -> Any:
+    """Reviews are questions: the server stores nothing. None if the server does not take them."""
     try:
-        path = f"/apis/{group}/v1/{kind.lower()}s"
-        answer = await connection.fetch(path, {}, timeout_seconds=_TIMEOUT_SECONDS, post=body)
+        return (await request).status
     except ClusterError as error:
         if error.status not in (403, 404, 405):
             raise
-        return {}
-    status = answer.get("status")
-    return status if isinstance(status, dict) else {}
+        return None
 
 
-async def _identity(connection: Connection) -> Finding:
-    user = (await _review(connection, "authentication.k8s.io", "SelfSubjectReview", None)).get(
-        "userInfo"
-    )
-    if not isinstance(user, dict):
+async def _identity(client: TypedClient) -> Finding:
+    body = V1SelfSubjectReview(api_version="authentication.k8s.io/v1", kind="SelfSubjectReview")
+    status = await _review(AuthenticationV1Api(client).create_self_subject_review(body))
+    if not (user := status and status.user_info):
         remedy = "Kubernetes before 1.28 cannot tell; otherwise give the context's user credentials"
         return Finding("warning", "the server does not say who we are", remedy)
-    groups = listing(map(str, user.get("groups") or ()))
-    return Finding("ok", f"we are {user.get('username')} (groups: {groups})")
+    return Finding("ok", f"we are {user.username} (groups: {listing(user.groups or ())})")
 
 
-async def _has_dra(connection: Connection) -> bool:
+async def _served(connection: Connection) -> list[Resource[Any]]:
     try:
-        return await discover_dra(connection, _TIMEOUT_SECONDS) is not None
+        versions = await served_versions(connection, _TIMEOUT_SECONDS)
     except ClusterError as error:
-        if error.status != 403:
+        if error.status not in (403, 404):
             raise
-        return False
+        versions = set()
+    return [
+        resource
+        for resource in RESOURCES
+        if not resource.group or any(f"{resource.group}/{v}" in versions for v in resource.versions)
+    ]
 
 
-async def _permissions(
-    connection: Connection, group: str, resources: tuple[str, ...]
-) -> list[Finding]:
+async def _denied_verbs(client: TypedClient, resource: Resource[Any]) -> list[str]:
+    namespace, name = resource.only or (None, None)
+    denied = []
+    for verb in _VERBS:
+        what = V1ResourceAttributes(
+            group=resource.group,
+            resource=resource.plural,
+            verb=verb,
+            namespace=namespace,
+            name=name,
+        )
+        body = V1SelfSubjectAccessReview(
+            api_version="authorization.k8s.io/v1",
+            kind="SelfSubjectAccessReview",
+            spec=V1SelfSubjectAccessReviewSpec(resource_attributes=what),
+        )
+        status = await _review(AuthorizationV1Api(client).create_self_subject_access_review(body))
+        if not (status and status.allowed):
+            denied.append(verb)
+    return denied
+
+
+async def _permissions(client: TypedClient, resources: list[Resource[Any]]) -> list[Finding]:
+    verdicts = await asyncio.gather(*(_denied_verbs(client, resource) for resource in resources))
     findings = []
-    for resource in resources:
-        denied = []
-        for verb in _VERBS:
-            spec = {"resourceAttributes": {"group": group, "resource": resource, "verb": verb}}
-            review = await _review(
-                connection, "authorization.k8s.io", "SelfSubjectAccessReview", spec
-            )
-            if not review.get("allowed"):
-                denied.append(verb)
+    for resource, denied in zip(resources, verdicts, strict=True):
         if not denied:
-            findings.append(Finding("ok", f"may list and watch {resource}"))
+            findings.append(Finding("ok", f"may list and watch {resource.plural}"))
             continue
+        names = f" resourceNames: [{resource.only[1]}]," if resource.only else ""
         rule = (
-            f'- {{apiGroups: ["{group}"], resources: [{resource}], verbs: [{", ".join(denied)}]}}'
+            f'- {{apiGroups: ["{resource.group}"], resources: [{resource.plural}],{names} '
+            f"verbs: [{', '.join(denied)}]}}"
         )
-        text = (
-            f"may not {' or '.join(denied)} {resource}"
-            + ", so DRA devices are not counted" * bool(group)
-        )
-        remedy = f"add this rule to a ClusterRole that is bound to us: {rule}"
-        findings.append(Finding("warning" if group else "fault", text, remedy))
+        role = f"a Role in {resource.only[0]}" if resource.only else "a ClusterRole"
+        remedy = f"add this rule to {role} that is bound to us: {rule}"
+        text = f"may not {' or '.join(denied)} {resource.plural}"
+        if resource.need == "required":
+            findings.append(Finding("fault", text, remedy))
+        else:
+            findings.append(Finding("warning", f"{text}, so {resource.needed_for}", remedy))
     return findings
 
 
-def _accelerators(context: Context) -> list[Finding]:
+def _accelerators(context: ContextState) -> list[Finding]:
     ledger, found = context.ledger, rows(context)
     findings = [
         Finding("ok", f"{row.allocatable} {row.model} as {row.resource}, nodes: {row.nodes}")
@@ -161,7 +184,11 @@ def _accelerators(context: Context) -> list[Finding]:
     if not found:
         remedy = "if it has some, install the device plugin, or add their resource to `resources`"
         findings.append(Finding("warning", "no node offers an accelerator", remedy))
-    findings += [Finding("warning", notice.detail) for notice in ledger.notices()]
+    findings += [
+        Finding("warning", notice.detail)
+        for notice in context_notices(context)
+        if notice not in context.notices
+    ]
 
     model_labels = {
         *ledger.rules.model_labels,

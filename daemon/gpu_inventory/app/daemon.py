@@ -19,8 +19,9 @@ from gpu_inventory.app.systemd import Notifier
 from gpu_inventory.config.settings import parse_listen
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.records import Notice
+from gpu_inventory.core.text import printable
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.kube.decoders import IJSON_BACKEND
+from gpu_inventory.kube.decode.decoders import IJSON_BACKEND
 from gpu_inventory.web import site as web_site
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
@@ -40,13 +41,13 @@ class Daemon:
         self._hangup = asyncio.Event()
         stamp = source.stamp(settings)
         access = Access(settings.auth, parse_listen(settings.listen)[0])
-        self._plans = source.plans(settings)
+        self._specs = source.specs(settings)
         self._certificates = Certificates(settings.tls) if settings.tls else None
         self._exporter = Exporter(simulated=source.simulated)
         self._exporter.options = settings.metrics
         self._simulated = source.simulated
         self.fleet = Fleet(
-            notices=[_SIMULATED] * source.simulated, on_listed=self._exporter.observe_list
+            notices=[_SIMULATED] if source.simulated else [], on_listed=self._exporter.observe_list
         )
         self.site = web_site.Site(self.fleet, self._exporter, access)
         self._reloader = Reloader(
@@ -64,13 +65,13 @@ class Daemon:
             access_log=None,
             handler_cancellation=True,
             keepalive_timeout=web_site.CLIENT_SECONDS,
-            shutdown_timeout=0.1,
+            shutdown_timeout=0.5,
         )
         await runner.setup()
         try:
-            url = await self._listen(runner)
+            url = self._listen(runner)
             async with self.fleet, asyncio.TaskGroup() as group:
-                await self.fleet.apply(self._plans)
+                await self.fleet.apply(self._specs)
                 self._announce(url)
                 chores = (
                     self._exporter.run(),
@@ -84,29 +85,33 @@ class Daemon:
                 for task in tasks:
                     task.cancel()
         finally:
+            self.site.waiting.close()
+            await self.site.listener.stop()
             await runner.cleanup()
 
-    async def _listen(self, runner: web.AppRunner) -> str:
+    def _listen(self, runner: web.AppRunner) -> str:
         host, port = parse_listen(self._settings.listen)
         context = self._certificates.context if self._certificates else None
         try:
-            await web.TCPSite(runner, host or None, port, ssl_context=context, backlog=2048).start()
+            assert runner.server is not None
+            seconds = web_site.CLIENT_SECONDS
+            port = self.site.listener.start(host, port, runner.server, context, seconds)
         except (OSError, UnicodeError) as error:
             number = getattr(error, "errno", None) or 0
             cause = os.strerror(number).lower() if number > 0 else "unknown host"
-            remedy = "stop what is using it, or " * (number == errno.EADDRINUSE)
+            remedy = "stop what is using it, or " if number == errno.EADDRINUSE else ""
             raise InputError(
                 f"cannot listen on {self._settings.listen}: {cause}; "
                 f"{remedy}choose another address with --listen"
             ) from None
         shown = f"[{host}]" if ":" in host else host or "0.0.0.0"
-        return f"{'https' if context else 'http'}://{shown}:{runner.addresses[0][1]}"
+        return f"{'https' if context else 'http'}://{shown}:{port}"
 
     def _announce(self, url: str) -> None:
         log.info(
             "serving a simulated fleet" if self._simulated else "serving",
             url=url,
-            contexts=len(self._plans),
+            contexts=len(self._specs),
             version=__version__,
             decoder=self._settings.decoder,
             ijson_backend=IJSON_BACKEND,
@@ -126,19 +131,25 @@ class Daemon:
                 self._hangup.clear()
                 self._notifier.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
                 await self._reloader.reload_config()
-                self._notifier.send("READY=1")
+                self._notifier.send("READY=1", self._status())
             await self._reloader.poll()
 
     async def _report(self) -> None:
         """Feeds the watchdog from the loop, whatever the clusters do."""
         watchdog_seconds = self._notifier.watchdog_seconds
         while True:
-            states = Counter(context.state for context in self.fleet.board().contexts.values())
-            status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-            self._notifier.send(
-                f"STATUS=Contexts: {status}", *["WATCHDOG=1"] * bool(watchdog_seconds)
-            )
+            self._notifier.send(self._status(), *(["WATCHDOG=1"] if watchdog_seconds else []))
             await asyncio.sleep(min(2, watchdog_seconds / 3 or 2))
+
+    def _status(self) -> str:
+        """The line that `systemctl status` shows."""
+        states = Counter(context.state for context in self.fleet.state().contexts.values())
+        counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+        refusals = [
+            f"; {what} reload failed, the old one stays in force: {printable(why)}"
+            for what, why in self._reloader.refused.items()
+        ]
+        return f"STATUS=Contexts: {counts}{''.join(refusals)}"
 
 
 async def serve(source: Source) -> None:

@@ -1,12 +1,56 @@
-"""Logging, to standard error."""
+"""Logging, to standard error. It never raises, and never waits for the reader."""
 
 import logging
+import os
+import queue
 import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 from gpu_inventory.core.text import printable
+
+_MOST_WAITING_LINES = 10_000
+
+
+class _Writer:
+    """A line that cannot be written, or that finds too many waiting, is lost."""
+
+    def __init__(self) -> None:
+        self._lines: queue.Queue[str | threading.Event] = queue.Queue(_MOST_WAITING_LINES)
+        threading.Thread(target=self._run, name="log", daemon=True).start()
+
+    def write(self, line: str | threading.Event) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(line)
+
+    def flush(self) -> None:
+        """structlog calls this for each line."""
+
+    def _run(self) -> None:
+        while True:
+            line = self._lines.get()
+            if isinstance(line, threading.Event):
+                line.set()
+                continue
+            # Not through sys.stderr, whose lock a stuck write would keep for ever.
+            with suppress(OSError, ValueError, AttributeError):
+                os.write(sys.stderr.fileno(), line.encode(errors="backslashreplace"))
+
+
+@cache
+def _writer() -> _Writer:
+    return _Writer()
+
+
+def flush_logs() -> None:
+    written = threading.Event()
+    _writer().write(written)
+    written.wait(1)
 
 
 def _as_text(logger: object, method: str, event: EventDict) -> EventDict:
@@ -42,6 +86,6 @@ def configure_logs(level: str, log_format: str, *, colour: bool = False) -> None
             renderer,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _writer())),
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)

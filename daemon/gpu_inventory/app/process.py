@@ -5,10 +5,22 @@ import asyncio.sslproto
 import gc
 import resource
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 _COLLECT_SECONDS = 30
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For imports, which make many objects and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def tune_process() -> None:
@@ -22,7 +34,6 @@ def tune_process() -> None:
     gc.freeze()
     # Decoded objects die by reference count within a chunk; collecting amid one only costs time.
     gc.set_threshold(20_000)
-    gc.enable()
     asyncio.get_running_loop().call_later(_COLLECT_SECONDS, _collect)
     raise_file_limit()
 
@@ -37,7 +48,7 @@ def _collect() -> None:
 
 
 def raise_file_limit() -> None:
-    """Waiting fits and event streams may take 2,000 descriptors; the usual soft limit is 1,024."""
+    """Clients may take 4,096 descriptors, and each context a few; the usual limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16384)), hard))

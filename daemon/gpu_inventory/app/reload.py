@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import structlog
 
-from gpu_inventory.config.settings import Settings, parse_listen
+from gpu_inventory.config.settings import Auth, Settings, parse_listen
 from gpu_inventory.core.errors import InputError
+from gpu_inventory.fleet.context_specs import ContextSpec, kubeconfig_paths, make_specs
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.kube.plans import Plan, kubeconfig_paths, make_plans
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.site import Site
@@ -27,7 +27,7 @@ def kubeconfig_stamp(settings: Settings) -> object:
         try:
             found = path.stat()
             stamps.append((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-        except OSError:
+        except (OSError, ValueError):
             stamps.append(None)
     return stamps
 
@@ -37,7 +37,7 @@ class Source:
     """Where the daemon's settings and contexts come from."""
 
     settings: Callable[[], Settings]
-    plans: Callable[[Settings], list[Plan]] = make_plans
+    specs: Callable[[Settings], list[ContextSpec]] = make_specs
     stamp: Callable[[Settings], object] = kubeconfig_stamp
     simulated: bool = False
 
@@ -54,7 +54,7 @@ class Reloader:
 
     def __post_init__(self) -> None:
         self._listen = self.settings.listen
-        self._refused: dict[str, str] = {}
+        self.refused: dict[str, str] = {}
 
     async def reload_config(self) -> None:
         await self._attempt("config", self._config)
@@ -72,17 +72,21 @@ class Reloader:
         try:
             if await step():
                 log.info(f"{what} reloaded")
-            self._refused.pop(what, None)
+            self.refused.pop(what, None)
         except InputError as error:
-            if what != "certificate" or self._refused.get(what) != str(error):
+            if what != "certificate" or self.refused.get(what) != str(error):
                 log.error(f"{what} reload failed; the old one stays in force", detail=str(error))
-            self._refused[what] = str(error)
-        self.exporter.reload_successful.set(not self._refused)
+            self.refused[what] = str(error)
+        except Exception as error:
+            log.exception(f"{what} reload failed by a bug; the old one stays in force")
+            self.refused[what] = f"internal error ({type(error).__name__})"
+        self.exporter.reload_successful.set(not self.refused)
 
     async def _config(self) -> bool:
         settings = await asyncio.to_thread(self.source.settings)
+        _refuse_looser(self.settings.auth, settings.auth)
         stamp = self.source.stamp(settings)
-        plans = await asyncio.to_thread(self.source.plans, settings)
+        specs = await asyncio.to_thread(self.source.specs, settings)
         access = Access(settings.auth, parse_listen(self._listen)[0])
         if (settings.tls is None) != (self.certificates is None):
             raise InputError("turning TLS on or off needs a restart", "tls")
@@ -93,16 +97,29 @@ class Reloader:
         self.site.note_settled()
         self.settings, self.stamp = settings, stamp
         self.site.access, self.exporter.options = access, settings.metrics
-        self._refused.pop("kubeconfig", None)
-        await self.fleet.apply(plans)
+        self.refused.pop("kubeconfig", None)
+        await self.fleet.apply(specs)
         return True
 
     async def _kubeconfig(self) -> bool:
-        plans = await asyncio.to_thread(self.source.plans, self.settings)
+        specs = await asyncio.to_thread(self.source.specs, self.settings)
         self.site.note_settled()
-        await self.fleet.apply(plans)
+        await self.fleet.apply(specs)
         return True
 
     async def _certificate(self) -> bool:
         files = self.settings.tls
         return self.certificates.load(files) if self.certificates and files else False
+
+
+def _refuse_looser(old: Auth, new: Auth) -> None:
+    """A config that was cut short must not open the daemon to everyone."""
+    loosened = {
+        "token_file": old.token_file and not new.token_file,
+        "trust_loopback": new.trust_loopback and not old.trust_loopback,
+        "allow_anonymous": new.allow_anonymous and not old.allow_anonymous,
+    }
+    for key, is_looser in loosened.items():
+        if is_looser:
+            detail = "a reload never lets more callers in; if this is meant, restart the daemon"
+            raise InputError(detail, f"auth.{key}")

@@ -25,7 +25,7 @@ def check(**flags: Any) -> int:
 
     from gpu_inventory.app.check import check_contexts, check_settings
     from gpu_inventory.app.logs import configure_logs
-    from gpu_inventory.kube.plans import make_plans
+    from gpu_inventory.fleet.context_specs import make_specs
 
     configure_logs("error", "console")
     check_settings(settings)
@@ -39,10 +39,10 @@ def check(**flags: Any) -> int:
     )
     if flags["offline"]:
         return 0
-    plans, levels = make_plans(settings), []
+    specs, levels = make_specs(settings), []
 
     async def report() -> None:
-        async for name, findings in check_contexts(plans):
+        async for name, findings in check_contexts(specs):
             show([[], line((name, "bold"))])
             for finding in findings:
                 levels.append(finding.level)

@@ -2,7 +2,7 @@
 
 from gpu_inventory.cli.terminal import Cell, Line, line, table
 from gpu_inventory.cli.views import notices, plural
-from gpu_inventory.client import _types as types
+from gpu_inventory.client import types
 
 _REASONS = {
     "cordoned": ("is cordoned", "are cordoned"),

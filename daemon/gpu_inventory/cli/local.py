@@ -1,40 +1,46 @@
-"""A client that answers from a board in this process, by the daemon's own code."""
+"""Answers from a fleet's state in this process, by the daemon's own code."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from gpu_inventory.api import fits
-from gpu_inventory.api.board import Board
-from gpu_inventory.api.bodies import FitAnswer
+from gpu_inventory.api.bodies import Answer
 from gpu_inventory.api.routes import ROUTES
-from gpu_inventory.client import Client
+from gpu_inventory.api.state import FleetState
+from gpu_inventory.client import Client, _client_over
 from gpu_inventory.client._http import Parameters
-from gpu_inventory.config.settings import Settings
 
 
-class LocalClient(Client):
-    def __init__(self, board: Board) -> None:
-        self._fixed_board = board
+@dataclass
+class LocalTransport:
+    read: Callable[[str, Parameters], Answer]
+    fit: Callable[[fits.Question], Answer]
+    changes: Callable[[], Iterator[None]]
 
-    def _board(self) -> Board:
-        return self._fixed_board
-
-    def _fit(self, question: fits.Question) -> FitAnswer:
-        return fits.answer(self._board(), question)
-
-    def _call(self, path: str, parameters: Parameters, body: object = None, wait: float = 0) -> Any:
-        if body is None:
-            answer = ROUTES[path].answer(self._board(), parameters)
+    def call(
+        self, method: str, path: str, parameters: Parameters, body: object = None, wait: float = 0
+    ) -> Any:
+        if method == "GET":
+            answer = self.read(path, parameters)
         else:
-            answer = self._fit(fits.question_from_body(json.dumps(body).encode()))
+            answer = self.fit(fits.question_from_body(json.dumps(body).encode()))
         return msgspec.json.decode(msgspec.json.encode(answer))
 
+    def events(self, parameters: Parameters) -> Iterator[tuple[str, Any]]:
+        for _ in self.changes():
+            yield "inventory", self.call("GET", "/v1/inventory", parameters)
 
-class DumpClient(LocalClient):
-    def __init__(self, files: Sequence[str], settings: Settings) -> None:
-        from gpu_inventory.fleet.dump import CONTEXT_NAME, load_dump
 
-        super().__init__(load_dump(files, settings.for_context(CONTEXT_NAME).rules))
+def fixed_client(fleet_state: FleetState) -> Client:
+    """For a state that never changes, such as a dump's."""
+    return _client_over(
+        LocalTransport(
+            read=lambda path, parameters: ROUTES[path].answer(fleet_state, parameters),
+            fit=lambda question: fits.answer(fleet_state, question),
+            changes=lambda: iter([None]),
+        )
+    )

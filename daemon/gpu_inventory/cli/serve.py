@@ -1,6 +1,5 @@
 """`serve` and `demo`."""
 
-import gc
 import os
 import signal
 import sys
@@ -38,17 +37,16 @@ def _run(flags: Flags, main: Callable[[], Coroutine[Any, Any, None]]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    # Imports make no garbage to collect; `tune_process` turns the collector on again.
-    gc.disable()
-    # structlog imports rich if it can, for tracebacks that we do not use: 0.1 s and 6 MiB.
-    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     import asyncio
 
-    from gpu_inventory.app.logs import configure_logs
+    from gpu_inventory.app.logs import configure_logs, flush_logs
 
     configure_logs(flags["log_level"], flags["log_format"], colour=has_colour(sys.stderr))
     # Not asyncio.run, which on its way out waits for name look-ups that may hang.
-    asyncio.new_event_loop().run_until_complete(main())
+    try:
+        asyncio.new_event_loop().run_until_complete(main())
+    finally:
+        flush_logs()
 
 
 @click.command(short_help="Watch clusters; serve metrics, JSON and a web page.")
@@ -73,7 +71,10 @@ def serve(**flags: Any) -> None:
     async def main() -> None:
         load = settings_loader(flags)
         load()  # A wrong config is reported before the slow imports.
-        from gpu_inventory.app import daemon, reload
+        from gpu_inventory.app.process import collector_paused
+
+        with collector_paused():
+            from gpu_inventory.app import daemon, reload
 
         await daemon.serve(reload.Source(load))
 
@@ -98,9 +99,9 @@ def demo(**flags: Any) -> None:
         settings = load_settings(
             None, {"listen": flags["listen"], "auth": {"allow_anonymous": True}}
         )
-        async with simulated_fleet() as plans:
+        async with simulated_fleet() as specs:
             await daemon.serve(
-                reload.Source(lambda: settings, lambda _: plans, lambda _: 0, simulated=True)
+                reload.Source(lambda: settings, lambda _: specs, lambda _: 0, simulated=True)
             )
 
     _run(flags, main)

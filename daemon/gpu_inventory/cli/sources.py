@@ -24,14 +24,13 @@ def open_source(flags: Flags, *, follow: bool) -> Iterator[tuple[Client, tuple[s
     if flags["dumps"] and follow:
         raise click.UsageError("A dump never changes, so there is nothing to wait for or watch.")
 
-    from gpu_inventory.cli import local as local_sources
-
     settings = settings_loader(flags)()
     if flags["dumps"]:
-        yield (
-            local_sources.DumpClient(flags["dumps"], settings),
-            flags["context"] * is_typed("context"),
-        )
+        from gpu_inventory.cli.local import fixed_client
+        from gpu_inventory.dumps.load import CONTEXT_NAME, load_dump
+
+        client = fixed_client(load_dump(flags["dumps"], settings.for_context(CONTEXT_NAME).rules))
+        yield client, flags["context"] if is_typed("context") else ()
     else:
         from gpu_inventory.cli.direct import read_clusters
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpu_inventory.cli.terminal import Cell, Line, bar, line, table
-from gpu_inventory.client import _types as types
+from gpu_inventory.client import types
 
 _STATES = {
     "syncing": "no counts yet",

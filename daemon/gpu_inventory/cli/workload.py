@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gpu_inventory.config import yaml_reader
+from gpu_inventory.config import files
 from gpu_inventory.core.errors import InputError, listing
 
 # As in api/manifest.py, which is too slow an import for a command that only asks a daemon.
@@ -13,10 +13,10 @@ WORKLOADS = ("Pod", "Job", "Deployment", "StatefulSet", "ReplicaSet")
 
 def read_workload(name: str) -> dict[str, Any]:
     shown = "standard input" if name == "-" else name
-    most = yaml_reader.MAX_FILE_BYTES
-    content = sys.stdin.buffer.read(most) if name == "-" else yaml_reader.read_bytes(Path(name))
+    most = files.MAX_FILE_BYTES
+    content = sys.stdin.buffer.read(most) if name == "-" else files.read_bytes(Path(name))
     try:
-        documents = yaml_reader.parse_file(content)
+        documents = files.parse_file(content)
     except InputError as error:
         raise InputError(f"{shown}: {error}") from None
     objects = []

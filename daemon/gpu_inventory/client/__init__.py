@@ -11,10 +11,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
-from gpu_inventory.client import _types
-from gpu_inventory.client._http import InventoryError, Parameters, Transport
+from gpu_inventory.client import types
+from gpu_inventory.client._http import HttpTransport, InventoryError, Parameters, Transport
 
-__all__ = ["Client", "InventoryError"]
+__all__ = ["Client", "InventoryError", "types"]
 
 _Names = str | Sequence[str]
 _Path = str | os.PathLike[str] | None
@@ -50,7 +50,7 @@ class Client:
         ca_file: _Path = None,
         timeout_seconds: float = 10.0,
     ) -> None:
-        self._transport = Transport(
+        self._transport: Transport = HttpTransport(
             server or os.environ.get("GPU_INVENTORY_SERVER") or "http://127.0.0.1:19400",
             token,
             os.fspath(token_file or os.environ.get("GPU_INVENTORY_TOKEN_FILE", "")) or None,
@@ -58,32 +58,32 @@ class Client:
             timeout_seconds,
         )
 
-    def inventory(self, *, context: _Names = (), model: _Names = ()) -> _types.Inventory:
+    def inventory(self, *, context: _Names = (), model: _Names = ()) -> types.Inventory:
         """Counts by context and model. Check `complete` before trusting the totals."""
         return cast(
-            _types.Inventory, self._call("/v1/inventory", _parameters(context=context, model=model))
+            types.Inventory, self._get("/v1/inventory", _parameters(context=context, model=model))
         )
 
     def nodes(
         self, *, context: _Names = (), model: _Names = (), min_free: int = 0, all: bool = False
-    ) -> _types.Nodes:
+    ) -> types.Nodes:
         """Every page of nodes. With `all`, also those without accelerators."""
         parameters = _parameters(context=context, model=model, min_free=min_free, all=all)
-        return cast(_types.Nodes, self._pages("nodes", parameters))
+        return cast(types.Nodes, self._pages("nodes", parameters))
 
     def pods(
         self, *, context: _Names = (), model: _Names = (), node: _Names = (), namespace: _Names = ()
-    ) -> _types.Pods:
+    ) -> types.Pods:
         """Every page of the pods that hold or wait for accelerators."""
         parameters = _parameters(context=context, model=model, node=node, namespace=namespace)
-        return cast(_types.Pods, self._pages("pods", parameters))
+        return cast(types.Pods, self._pages("pods", parameters))
 
     def namespaces(
         self, *, context: _Names = (), model: _Names = (), by_label: str | None = None
-    ) -> _types.Namespaces:
+    ) -> types.Namespaces:
         """Use by namespace, split by one of the daemon's `pod_labels` if asked."""
         parameters = _parameters(context=context, model=model, by_label=by_label)
-        return cast(_types.Namespaces, self._call("/v1/namespaces", parameters))
+        return cast(types.Namespaces, self._get("/v1/namespaces", parameters))
 
     def fit(
         self,
@@ -103,7 +103,7 @@ class Client:
         resource: str | None = None,
         priority: int | None = None,
         wait_seconds: float = 0,
-    ) -> _types.FitAnswer:
+    ) -> types.FitAnswer:
         """Where a job fits now, best context first. `fits` is None when that is not known."""
         request = {
             "model": _listed(model or ()),
@@ -124,7 +124,7 @@ class Client:
         }
         body = {key: value for key, value in request.items() if value is not None}
         wait = wait_seconds if 0 < wait_seconds < 3600 else 0
-        return cast(_types.FitAnswer, self._call("/v1/fit", [], body, wait))
+        return cast(types.FitAnswer, self._transport.call("POST", "/v1/fit", [], body, wait))
 
     def events(self, *, context: _Names = ()) -> Iterator[tuple[str, Any]]:
         """`("inventory", body)` first, then `("context", entry)` and `("removed", {"name": ...})`.
@@ -133,13 +133,13 @@ class Client:
         """
         return self._transport.events(_parameters(context=context))
 
-    def _call(self, path: str, parameters: Parameters, body: object = None, wait: float = 0) -> Any:
-        return self._transport.call(path, parameters, body, wait)
+    def _get(self, path: str, parameters: Parameters) -> Any:
+        return self._transport.call("GET", path, parameters)
 
     def _pages(self, name: str, parameters: Parameters) -> Any:
-        answer = self._call(f"/v1/{name}", parameters)
+        answer = self._get(f"/v1/{name}", parameters)
         while token := answer.pop("continue", None):
-            page = self._call(f"/v1/{name}", [*parameters, ("continue", token)])
+            page = self._get(f"/v1/{name}", [*parameters, ("continue", token)])
             # A context counts as live only if it was for every page.
             worse = {c["name"]: c for c in answer["contexts"] if c["state"] != "live"}
             page["contexts"] = [worse.get(context["name"], context) for context in page["contexts"]]
@@ -147,3 +147,9 @@ class Client:
             page[name] = answer[name] + page[name]
             answer = page
         return answer
+
+
+def _client_over(transport: Transport) -> Client:
+    client = Client("localhost")
+    client._transport = transport
+    return client

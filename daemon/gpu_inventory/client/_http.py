@@ -7,11 +7,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlencode, urlsplit
 
 Parameters = Sequence[tuple[str, str]]
 
+_EVENTS = "/v1/events"
 _EVENT_SILENCE_SECONDS = 20
 
 
@@ -32,7 +33,17 @@ class SetupError(InventoryError):
     """The caller's own settings are wrong."""
 
 
-class Transport:
+class Transport(Protocol):
+    """How a client gets its answers. The CLI has others, for dumps and direct reads."""
+
+    def call(
+        self, method: str, path: str, parameters: Parameters, body: object = None, wait: float = 0
+    ) -> Any: ...
+
+    def events(self, parameters: Parameters) -> Iterator[tuple[str, Any]]: ...
+
+
+class HttpTransport:
     def __init__(
         self,
         server: str,
@@ -64,15 +75,19 @@ class Transport:
             except OSError:
                 raise SetupError(f"cannot use {ca_file} as a CA; give a PEM certificate") from None
 
-    def call(self, path: str, parameters: Parameters, body: object = None, wait: float = 0) -> Any:
-        with self._open(path, parameters, body, self._timeout + wait, is_stream=False) as response:
+    def call(
+        self, method: str, path: str, parameters: Parameters, body: object = None, wait: float = 0
+    ) -> Any:
+        with self._open(method, path, parameters, body, self._timeout + wait) as response:
+            if response.status == 204:
+                return None
             answer = json.loads(response.read())
         if not isinstance(answer, dict) or "revision" not in answer:
             raise self._stranger()
         return answer
 
     def events(self, parameters: Parameters) -> Iterator[tuple[str, Any]]:
-        with self._open("/v1/events", parameters, None, self._timeout, is_stream=True) as response:
+        with self._open("GET", _EVENTS, parameters, None, self._timeout) as response:
             name = ""
             for line in response:
                 if line.startswith(b"event:"):
@@ -83,7 +98,7 @@ class Transport:
 
     @contextmanager
     def _open(
-        self, path: str, parameters: Parameters, body: object, timeout: float, *, is_stream: bool
+        self, method: str, path: str, parameters: Parameters, body: object, timeout: float
     ) -> Iterator[http.client.HTTPResponse]:
         headers = self._authorization() | (
             {"Content-Type": "application/json"} if body is not None else {}
@@ -110,11 +125,11 @@ class Transport:
         try:
             connection.connect()
             channel = connection.sock
-            connection.request("GET" if body is None else "POST", target, payload, headers)
+            connection.request(method, target, payload, headers)
             with connection.getresponse() as response:
-                if response.status != 200:
+                if response.status not in (200, 201, 204):
                     raise self._refusal(response)
-                if is_stream and channel:
+                if path == _EVENTS and channel:
                     deadline.cancel()
                     channel.settimeout(_EVENT_SILENCE_SECONDS)
                 yield response
@@ -140,8 +155,8 @@ class Transport:
             except OSError as error:
                 detail = f"cannot read {self._token_file}: {error.strerror}; check the path"
                 raise SetupError(detail) from None
-            encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-            lines = map(str.strip, content.decode(encoding, "replace").splitlines())
+            text = content.decode(json.detect_encoding(content), "replace")
+            lines = map(str.strip, text.splitlines())
             token = next((line for line in lines if line and not line.startswith("#")), "")
             if not token:
                 raise SetupError(f"{self._token_file} holds no token; put the daemon's there")

@@ -3,12 +3,12 @@
 from functools import cache
 from importlib.resources import files
 
-from gpu_inventory.config.yaml_reader import documents
+from gpu_inventory.config.files import yaml_documents
 from gpu_inventory.core.catalog import Catalog, CatalogData
 from gpu_inventory.core.validation import convert
 
 
 @cache
 def load_catalog() -> Catalog:
-    (written,) = documents((files("gpu_inventory.core") / "catalog.yaml").read_bytes())
+    (written,) = yaml_documents((files("gpu_inventory.core") / "catalog.yaml").read_bytes())
     return Catalog(convert(written, CatalogData, "catalog"))

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gpu_inventory.config.files import read_mapping
 from gpu_inventory.config.settings import ContextConfig, Settings, Tls, parse_listen
-from gpu_inventory.config.yaml_reader import read_mapping
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.validation import convert
 
@@ -39,6 +39,8 @@ def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
     parse_listen(settings.listen)
 
     def locate(name: str) -> str:
+        if "\0" in name:
+            raise InputError(f"the path {name!r} holds a NUL character; remove it")
         return str(folder / os.path.expanduser(name))  # noqa: PTH111 - tolerates an unknown ~user
 
     def with_paths(config: ContextConfig) -> ContextConfig:

@@ -5,14 +5,17 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from gpu_inventory.core.books import ClaimBook, PodBook, SliceBook, tally
 from gpu_inventory.core.devices import Unit, node_units
 from gpu_inventory.core.naming import Naming
 from gpu_inventory.core.quantity import ceil_div
-from gpu_inventory.core.records import Frozen, Kind, Model, Node, Pairs, Pod
+from gpu_inventory.core.records import Frozen, Model, Pairs, RowKey
+from gpu_inventory.core.resources.claims import CLAIMS
+from gpu_inventory.core.resources.nodes import Node
+from gpu_inventory.core.resources.pods import PODS, Pod
+from gpu_inventory.core.resources.slices import SLICES
+from gpu_inventory.core.resources.spec import StoreOf
+from gpu_inventory.core.tallies import tally
 
-RowKey: TypeAlias = tuple[str, Kind, str]
-"""Model, kind and resource."""
 Tenant: TypeAlias = tuple[str, Pairs, RowKey]
 """A namespace and the kept labels of a pod in it, holding one row's devices."""
 
@@ -50,9 +53,8 @@ class NodeView(Frozen, frozen=True):
     tenants: dict[Tenant, int]
 
 
-def build_view(
-    node: Node, naming: Naming, pods: PodBook, slices: SliceBook, claims: ClaimBook
-) -> NodeView:
+def build_view(node: Node, naming: Naming, store_of: StoreOf) -> NodeView:
+    pods, slices, claims = store_of(PODS), store_of(SLICES), store_of(CLAIMS)
     used = dict(pods.used.get(node.name, ()))
     preemptible = dict(pods.preemptible.get(node.name, ()))
     on_node = pods.holders.get(node.name, {})
@@ -129,7 +131,7 @@ class _Sheet:
                 account, per_unit = routes[resource]
                 count = ceil_div(count, per_unit)
                 self._hold(key, pod, account, count)
-                tally(self.tenants, (pod.detail.namespace, pod.detail.labels, account.key), count)
+                tally(self.tenants, (pod.namespace, pod.detail.labels, account.key), count)
 
     def add_units(self, units: list[Unit]) -> None:
         vendors = {unit.model.vendor for unit in units}
@@ -160,7 +162,7 @@ class _Sheet:
             if pod.detail
             and any(
                 name in pod.detail.claims
-                or (claim.namespace == pod.detail.namespace and pod.detail.name in claim.pods)
+                or (claim.namespace == pod.namespace and pod.detail.name in claim.pods)
                 for name, claim in unit.claims.items()
             )
         }
@@ -170,13 +172,14 @@ class _Sheet:
         for key, pod in users.items():
             self._hold(key, pod, account, weight)
         # A shared device counts once, for its first user.
-        if first := next((pod.detail for pod in users.values()), None):
-            tally(self.tenants, (first.namespace, first.labels, account.key), weight)
+        if first := next(iter(users.values()), None):
+            assert first.detail is not None
+            tally(self.tenants, (first.namespace, first.detail.labels, account.key), weight)
         else:
             tally(self.tenants, (unit.claims[min(unit.claims)].namespace, (), account.key), weight)
 
     def _account(self, model: Model) -> Account:
-        key = (model.name, model.kind, model.resource)
+        key = RowKey(model.name, model.kind, model.resource)
         if key not in self.accounts:
             capacity = self._node.capacity.get(model.resource, 0)
             allocatable = self._node.allocatable.get(model.resource, 0)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.books import ClaimBook, SliceBook
-from gpu_inventory.core.records import Claim, Device, Frozen, Model, PoolId
+from gpu_inventory.core.records import Frozen, Model
+from gpu_inventory.core.resources.claims import Claim, ClaimStore, DeviceId
+from gpu_inventory.core.resources.slices import Device, PoolId, SliceStore
 
 
 class Unit(Frozen, frozen=True):
@@ -17,7 +18,7 @@ class Unit(Frozen, frozen=True):
     pool_incomplete: bool
 
 
-def node_units(node: str, slices: SliceBook, claims: ClaimBook) -> Iterator[Unit]:
+def node_units(node: str, slices: SliceStore, claims: ClaimStore) -> Iterator[Unit]:
     for pool in sorted(set(slices.by_node.get(node, {}).values())):
         parts = slices.pools[pool].values()
         generation = max(part.generation for part in parts)
@@ -50,8 +51,8 @@ def _cards(devices: list[Device]) -> Iterator[tuple[Device, list[Device]]]:
             yield replace(parts[0], model=card, tainted=all(d.tainted for d in parts)), parts
 
 
-def _held(pool: PoolId, devices: list[Device], claims: ClaimBook) -> dict[str, Claim]:
+def _held(pool: PoolId, devices: list[Device], claims: ClaimStore) -> dict[str, Claim]:
     held: dict[str, Claim] = {}
     for device in devices:
-        held.update(claims.by_device.get((pool, device.name), {}))
+        held.update(claims.by_device.get(DeviceId(pool, device.name), {}))
     return held

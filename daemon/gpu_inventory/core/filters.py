@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from gpu_inventory.core.accounts import Account, NodeView
-from gpu_inventory.core.books import tally
 from gpu_inventory.core.job import Job
 from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Node, Notice, Pod, Requests, Taint
+from gpu_inventory.core.records import Notice, Requests, Taint
+from gpu_inventory.core.resources.nodes import Node
+from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.selectors import HARD_EFFECTS, satisfies, tolerated
+from gpu_inventory.core.tallies import tally
 
 Member: TypeAlias = tuple[NodeView, Account | None]
 Rejection: TypeAlias = tuple[str, str | None]

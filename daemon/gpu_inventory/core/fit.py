@@ -4,13 +4,14 @@ import heapq
 from collections.abc import Iterable
 from operator import itemgetter
 
-from gpu_inventory.core.books import tally
 from gpu_inventory.core.filters import Member, NodeFilter, Rejection, Taker
 from gpu_inventory.core.job import Fit, Job
 from gpu_inventory.core.landing import both, model_terms, named_terms
 from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.pending import asked_for
 from gpu_inventory.core.records import Notice, Requirement
 from gpu_inventory.core.selectors import NodeTerm, equalities, satisfies
+from gpu_inventory.core.tallies import tally
 from gpu_inventory.core.text import is_glob
 from gpu_inventory.core.view import Group
 
@@ -168,15 +169,21 @@ def _rejections(
 
 
 def _pending(ledger: Ledger, resource: str | None) -> int:
-    return ledger.pending().get((resource, False), 0) if resource else 0
+    return sum(a.each * a.pods for a in asked_for(ledger) if a.resource == resource and not a.gated)
 
 
 def _is_repelled(ledger: Ledger, job: Job) -> bool:
     labels = dict(job.labels)
     return any(
-        (job.namespace is None or term.namespaces is None or job.namespace in term.namespaces)
+        (
+            job.namespace is None
+            or term.namespace_selector is not None
+            or job.namespace in term.namespaces
+        )
+        and term.selector is not None
         and satisfies(labels, term.selector)
-        for term in ledger.pods.repels
+        for traits in ledger.pods.by_traits
+        for term in traits.repels
     )
 
 

@@ -1,37 +1,26 @@
 """One context's accounts.
 
-An event updates a book and marks the nodes that it bears on, in time independent of the cluster's
+An event updates a store and marks the nodes that it bears on, in time independent of the cluster's
 size. Reading `view` redraws only the marked nodes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import cast
+from typing import Any
 
 from gpu_inventory.core.accounts import build_view
-from gpu_inventory.core.books import BOOKS, Book, ClaimBook, PodBook, SliceBook, tally
 from gpu_inventory.core.catalog import Catalog
-from gpu_inventory.core.errors import listing
 from gpu_inventory.core.naming import Naming
-from gpu_inventory.core.records import (
-    ApiResource,
-    Claim,
-    Kind,
-    Node,
-    Notice,
-    Pod,
-    Record,
-    Requests,
-    Slice,
-    Unreadable,
-)
-from gpu_inventory.core.reduce import Reducer
+from gpu_inventory.core.records import Kind
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.core.resources.nodes import NODES
+from gpu_inventory.core.resources.pods import PODS, PodStore
+from gpu_inventory.core.resources.spec import Reading, Resource, S, Store, Stores
 from gpu_inventory.core.rules import Rules
 from gpu_inventory.core.view import View
 
-_MOST_NOTICES = 5
 _NODES_PER_BATCH = 100
-_NO_SLICES, _NO_CLAIMS = SliceBook(), ClaimBook()
+_NOTHING = Stores()
 
 
 class Ledger:
@@ -40,66 +29,67 @@ class Ledger:
     ) -> None:
         self.rules = rules
         self.naming = Naming(catalog, rules)
-        self.reduce = Reducer(self.naming, rules).reduce
-        self.books = {resource: book() for resource, book in BOOKS.items()}
+        self.reading = Reading(self.naming, rules)
+        self.stores = Stores()
+        self.known: frozenset[Resource[Any]] = frozenset(
+            resource for resource in RESOURCES if resource.need == "required"
+        )
+        """The resources whose stores are whole and current. The others are unread, not empty."""
         self.revision = 0
         self._on_change = on_change
         self._view = View()
         self._marked: set[str] = set()
-        self._counts_dra = True
 
     @property
-    def pods(self) -> PodBook:
-        return cast(PodBook, self.books["pods"])
+    def pods(self) -> PodStore:
+        return self.stores[PODS]
 
-    @property
-    def slices(self) -> SliceBook:
-        return cast(SliceBook, self.books["resourceslices"]) if self._counts_dra else _NO_SLICES
+    def counted(self, resource: Resource[S]) -> S:
+        """A resource's store, or an empty one while it is unread."""
+        return (self.stores if resource in self.known else _NOTHING)[resource]
 
-    @property
-    def claims(self) -> ClaimBook:
-        return cast(ClaimBook, self.books["resourceclaims"]) if self._counts_dra else _NO_CLAIMS
-
-    def put(self, resource: ApiResource, key: str, record: Record | None) -> None:
+    def put(self, resource: Resource[Any], key: str, record: object) -> None:
         """Store a record, or with None remove it."""
-        book = self.books[resource]
-        old = book.records.get(key)
+        store = self.stores[resource]
+        old = store.records.get(key)
         if old == record:
             return
-        book.put(key, record)
-        if old is not None:
-            self._mark(key, old)
-        if record is not None:
-            self._mark(key, record)
+        store.put(key, record)
+        if touches := resource.touches:
+            if old is not None:
+                self._marked.update(touches(key, old, self.stores))
+            if record is not None:
+                self._marked.update(touches(key, record, self.stores))
         self._changed()
 
-    def replace(self, resource: ApiResource, book: Book) -> int:
-        """Swap in a book that was built aside. Returns how many records differ."""
-        old, self.books[resource] = self.books[resource].records, book
-        differences = kept = 0
-        for key, record in book.records.items():
-            before = old.get(key)
-            kept += before is not None
-            if before is not record and before != record:
-                differences += 1
-                self._mark(key, record)
-                if before is not None:
-                    self._mark(key, before)
-        if kept < len(old):
-            for key in old.keys() - book.records.keys():
-                differences += 1
-                self._mark(key, old[key])
-        if differences:
+    def replace(self, resource: Resource[Any], store: Store[Any]) -> int:
+        """Swap in a store that was built aside. Returns how many records differ."""
+        old, new = self.stores[resource].records, store.records
+        self.stores.made[resource] = store
+        differing = [key for key, record in new.items() if old.get(key) != record]
+        differing += [key for key in old if key not in new]
+        if resource.touches:
+            for key in differing:
+                for record in (old.get(key), new.get(key)):
+                    if record is not None:
+                        self._marked.update(resource.touches(key, record, self.stores))
+        if differing:
             self._changed()
-        return differences
+        return len(differing)
 
-    def count_dra(self, enabled: bool) -> None:
-        """Slices without their claims would show every device as free, so both count or neither."""
-        if enabled != self._counts_dra:
-            self._counts_dra = enabled
-            self._marked.update(filter(None, cast(SliceBook, self.books["resourceslices"]).by_node))
-            self._marked.update(n for n, view in self._view.nodes.items() if view.accounts)
+    def set_known(self, resources: Iterable[Resource[Any]]) -> None:
+        known = frozenset(resources)
+        if changed := known ^ self.known:
+            self.known = known
+            if any(resource.touches and self.stores[resource].records for resource in changed):
+                self._marked.update(self.stores[NODES].records)
             self._changed()
+
+    def redraw_all(self) -> None:
+        """After an exception, when sums may be half updated."""
+        self._view = View()
+        self._marked = set(self.stores[NODES].records)
+        self.revision += 1
 
     @property
     def view(self) -> View:
@@ -114,64 +104,21 @@ class Ledger:
             yield
 
     def _redraw(self, most: int) -> None:
-        nodes, books = self.books["nodes"].records, (self.pods, self.slices, self.claims)
-        for name in list(islice(self._marked, most)):
-            self._marked.discard(name)
-            node = nodes.get(name)
-            view = build_view(node, self.naming, *books) if isinstance(node, Node) else None
-            self._view.put(name, view)
-
-    def pending(self) -> dict[tuple[str, bool], int]:
-        """Requests of waiting pods, by resource and whether they are gated."""
-        pending = dict(self.pods.pending)
-        for claim, gated in self.pods.waiting_claims:
-            if not (gated and (claim, False) in self.pods.waiting_claims):
-                for driver, count in self.wanted_by(claim):
-                    tally(pending, (driver, gated), count)
-        return pending
-
-    def wanted_by(self, claim_key: str) -> Requests:
-        claim = self.claims.records.get(claim_key)
-        return claim.wanted if isinstance(claim, Claim) and not claim.devices else ()
+        nodes = self.stores[NODES]
+        try:
+            for name in list(islice(self._marked, most)):
+                self._marked.discard(name)
+                node = nodes.get(name)
+                self._view.put(name, build_view(node, self.naming, self.counted) if node else None)
+        except Exception:
+            self.redraw_all()
+            raise
 
     def kind_of(self, resource: str) -> Kind:
         """What a request for this resource gets here, where all nodes agree; else its default."""
-        kinds = {kind for _, kind, offered in self.view.groups if offered == resource}
+        kinds = {key.kind for key in self.view.groups if key.resource == resource}
         rule = self.naming.resource(resource)
         return kinds.pop() if len(kinds) == 1 else rule.kind if rule else "whole"
-
-    def notices(self) -> list[Notice]:
-        notices = []
-        for resource, book in self.books.items():
-            for key, record in islice(book.unreadable.items(), _MOST_NOTICES):
-                effect = f"node {record.node} offers nothing" if record.node else "it is left out"
-                detail = f"{resource[:-1]} {key} cannot be understood ({record.detail}): {effect}"
-                notices.append(Notice("unreadable_object", detail))
-            if (more := len(book.unreadable) - _MOST_NOTICES) > 0:
-                notices.append(Notice("unreadable_object", f"so it is with {more} more {resource}"))
-        for notice, names in islice(self.view.notices.items(), _MOST_NOTICES):
-            notices.append(Notice(notice.reason, f"node {listing(names, 3)}: {notice.detail}"))
-        if loose := self.slices.by_node.get(None):
-            detail = f"devices not tied to one node are left out: slices {listing(loose, 3)}"
-            notices.append(Notice("dra_not_node_local", detail))
-        return notices
-
-    def _mark(self, key: str, record: Record) -> None:
-        if isinstance(record, Pod):
-            if record.node:
-                self._marked.add(record.node)
-        elif isinstance(record, Node):
-            self._marked.add(key)
-        elif isinstance(record, Slice):
-            self._marked.update(device.node for device in record.devices if device.node)
-            self._marked.update(self.slices.nodes_of(record.pool))
-        else:
-            if isinstance(record, Unreadable):
-                self._marked.update(filter(None, [record.node]))
-            else:
-                for pool in {pool for pool, _ in record.devices}:
-                    self._marked.update(self.slices.nodes_of(pool))
-            self._marked.update(p.node for p in self.pods.claimants.get(key, {}).values() if p.node)
 
     def _changed(self) -> None:
         self.revision += 1

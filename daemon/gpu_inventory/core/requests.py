@@ -2,104 +2,121 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from gpu_inventory.core.quantity import parse_millis, scheduler_units
 from gpu_inventory.core.records import EMPTY, Raw, Requests
 
-_Written = tuple[tuple[str, Any], ...]
-_Millis = dict[str, int]
+Millis: TypeAlias = dict[str, int]
+_Written: TypeAlias = tuple[tuple[str, Any], ...]
+
+_MOST_CACHED_AMOUNTS = 64
 
 
 def pod_requests(spec: Raw, status: Raw) -> Requests:
     """The amounts as written form a cache key, so equal pods share one result."""
-    containers = spec["containers"]
-    statuses = status.get("containerStatuses")
-    main = tuple([_written(container, statuses, status) for container in containers])
+    statuses = _by_name(status.get("containerStatuses"))
+    main = tuple([_written(c, statuses.get(c.get("name")), status) for c in spec["containers"]])
+    size = len(main) + sum(map(len, main))
     init: tuple[tuple[bool, _Written], ...] = ()
     if init_containers := spec.get("initContainers"):
-        statuses = status.get("initContainerStatuses")
+        statuses = _by_name(status.get("initContainerStatuses"))
         init = tuple(
-            [
-                (True, _written(container, statuses, status))
-                if container.get("restartPolicy") == "Always"
-                else (False, _written(container, None, status))
-                for container in init_containers
-            ]
+            (True, _written(container, statuses.get(container.get("name")), status))
+            if container.get("restartPolicy") == "Always"
+            else (False, _written(container, None, status))
+            for container in init_containers
         )
-    pod_level = _written(spec, None, status) if "resources" in spec else ()
+        size += sum(1 + len(written) for _, written in init)
+    pod_level: _Written = ()
+    if values_of(spec, "requests"):
+        pod_level = _written(spec, status, status)
     overhead = tuple(extra.items()) if (extra := spec.get("overhead")) else ()
-    return _total(main, init, pod_level, overhead)
+    is_usual = size + len(overhead) + len(pod_level) <= _MOST_CACHED_AMOUNTS
+    return (_cached_total if is_usual else _total)(main, init, pod_level, overhead)
+
+
+def values_of(holder: Raw, field: str) -> Raw:
+    return (holder.get("resources") or EMPTY).get(field) or EMPTY
 
 
 def is_pod_level(resource: str) -> bool:
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
-def _written(container: Raw, statuses: list[Raw] | None, status: Raw) -> _Written:
-    """A container's requests. A resource may appear several times; the largest then counts."""
-    wanted = (container.get("resources") or EMPTY).get("requests") or EMPTY
-    for entry in statuses or ():
-        if entry.get("name") != container.get("name") or entry.get("resources") is None:
-            continue
-        actual = entry["resources"].get("requests") or EMPTY
-        allocated = entry.get("allocatedResources") or EMPTY
-        if actual == wanted:
-            return (
-                (*wanted.items(), *allocated.items()) if allocated != wanted else (*wanted.items(),)
-            )
-        return (
-            *actual.items(),
-            *allocated.items(),
-            *(() if _infeasible(status) else wanted.items()),
-        )
-    return tuple(wanted.items())
+def _by_name(statuses: list[Raw] | None) -> Raw:
+    return {entry["name"]: entry for entry in statuses if "name" in entry} if statuses else EMPTY
+
+
+def _written(holder: Raw, actual_state: Raw | None, status: Raw) -> _Written:
+    """The requests of a container or a pod, which may be in the middle of a resize.
+
+    A resource may appear several times; the largest then counts.
+    """
+    wanted = (holder.get("resources") or EMPTY).get("requests") or EMPTY
+    if actual_state is None or actual_state.get("resources") is None:
+        return tuple(wanted.items())
+    actual = actual_state["resources"].get("requests") or EMPTY
+    allocated = actual_state.get("allocatedResources") or EMPTY
+    if actual == wanted == allocated:
+        return tuple(wanted.items())
+    return (*actual.items(), *allocated.items(), *(() if _infeasible(status) else wanted.items()))
 
 
 def _infeasible(status: Raw) -> bool:
     # Before Kubernetes 1.33 this was a field instead of a condition.
     return status.get("resize") == "Infeasible" or any(
         condition.get("type") == "PodResizePending" and condition.get("reason") == "Infeasible"
-        for condition in status.get("conditions") or ()
+        for condition in (status.get("conditions") or [])[:32]
     )
 
 
-@lru_cache(maxsize=4096)
 def _total(
     main: tuple[_Written, ...],
     init: tuple[tuple[bool, _Written], ...],
     pod_level: _Written,
     overhead: _Written,
 ) -> Requests:
-    sidecars: _Millis = {}
-    peaks = []
-    for is_sidecar, written in init:
-        together = _sum([sidecars, _parse(written)])
+    parsed = [(is_sidecar, _parse(written)) for is_sidecar, written in init]
+    total = pod_total(map(_parse, main), parsed, _parse(pod_level))
+    _add(total, _parse(overhead))
+    return in_scheduler_units(total | {"pods": 1000})
+
+
+_cached_total = lru_cache(maxsize=4096)(_total)
+
+
+def pod_total(
+    main: Iterable[Millis], init: Iterable[tuple[bool, Millis]], pod_level: Millis
+) -> Millis:
+    """The most that runs at one time. Each of `init` says whether it is a sidecar."""
+    running: Millis = {}
+    peaks: Millis = {}
+    for is_sidecar, amounts in init:
         if is_sidecar:
-            sidecars = together
-        else:
-            peaks.append(together)
-    running = _sum([sidecars, *map(_parse, main)])
-    total = _largest(pair for stage in (running, *peaks) for pair in stage.items())
-    total.update({name: n for name, n in _parse(pod_level).items() if is_pod_level(name)})
-    total = _sum([total, _parse(overhead)]) | {"pods": 1000}
+            _add(running, amounts)
+            continue
+        # Of other resources it runs beside the sidecars alone, which is less than at the end.
+        for name, amount in amounts.items():
+            peaks[name] = max(peaks.get(name, 0), running.get(name, 0) + amount)
+    for amounts in main:
+        _add(running, amounts)
+    for name, amount in peaks.items():
+        running[name] = max(running.get(name, 0), amount)
+    return running | {name: amount for name, amount in pod_level.items() if is_pod_level(name)}
+
+
+def in_scheduler_units(total: Millis) -> Requests:
     return tuple((name, scheduler_units(name, n)) for name, n in sorted(total.items()) if n)
 
 
-def _parse(written: _Written) -> _Millis:
-    return _largest((str(name), parse_millis(value)) for name, value in written)
-
-
-def _largest(pairs: Iterable[tuple[str, int]]) -> _Millis:
-    result: _Millis = {}
-    for name, amount in pairs:
-        result[name] = max(amount, result.get(name, 0))
+def _parse(written: _Written) -> Millis:
+    result: Millis = {}
+    for name, value in written:
+        result[str(name)] = max(parse_millis(value), result.get(name, 0))
     return result
 
 
-def _sum(parts: Iterable[_Millis]) -> _Millis:
-    result: _Millis = {}
-    for part in parts:
-        for name, amount in part.items():
-            result[name] = result.get(name, 0) + amount
-    return result
+def _add(total: Millis, amounts: Millis) -> None:
+    for name, amount in amounts.items():
+        total[name] = total.get(name, 0) + amount

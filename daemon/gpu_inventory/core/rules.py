@@ -22,3 +22,4 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
     model_aliases: dict[str, Name] = {}
     resources: tuple[Name, ...] = ()
     pod_labels: tuple[Name, ...] = ()
+    expect_system_pods: bool = True

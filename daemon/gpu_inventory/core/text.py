@@ -1,6 +1,8 @@
 """Text from clusters and users: shown safely, and matched against globs."""
 
-from fnmatch import fnmatchcase
+import fnmatch
+import re
+from functools import lru_cache
 
 
 def printable(text: str) -> str:
@@ -21,4 +23,10 @@ def is_glob(pattern: str) -> bool:
 
 def matches(pattern: str, name: str) -> bool:
     """A name always matches itself, even one that looks like a glob."""
-    return pattern == name or (is_glob(pattern) and fnmatchcase(name, pattern))
+    return pattern == name or (is_glob(pattern) and _compiled(pattern).match(name) is not None)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(glob: str) -> re.Pattern[str]:
+    """fnmatch's own cache would keep 32,768 of whatever callers send."""
+    return re.compile(fnmatch.translate(glob))

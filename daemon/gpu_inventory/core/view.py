@@ -1,8 +1,8 @@
 """A context's node views and their running totals. Replacing one node costs that node alone."""
 
-from gpu_inventory.core.accounts import Account, NodeView, RowKey, Tenant
-from gpu_inventory.core.books import tally
-from gpu_inventory.core.records import Model, Notice, Pairs
+from gpu_inventory.core.accounts import Account, NodeView, Tenant
+from gpu_inventory.core.records import Model, Notice, Pairs, RowKey
+from gpu_inventory.core.tallies import tally
 
 
 class Group:

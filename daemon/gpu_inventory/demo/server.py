@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -10,7 +11,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from gpu_inventory.demo.store import KINDS, Change, Store, Stored
+from gpu_inventory.core.resources import BY_PLURAL
+from gpu_inventory.demo.store import Change, Store, Stored
 
 _BOOKMARK_LEAD_SECONDS = 2
 _MOST_OPEN_LISTS = 256
@@ -64,12 +66,12 @@ class _Api:
         store = self._stores.get(request.match_info["cluster"])
         if store and store.is_down:
             return _hang_up(request)
-        resource, version = request.match_info.get("resource"), request.match_info.get("version")
-        if store and store.dra_version and resource is None:
-            return web.json_response(
-                {"kind": "APIGroup", "versions": [{"version": store.dra_version}]}
-            )
-        if not store or resource not in KINDS or version not in (None, store.dra_version):
+        resource, group = request.match_info.get("resource"), request.match_info.get("group", "")
+        if store and resource is None:
+            groups = [{"name": g, "versions": [{"version": v}]} for g, v in store.served.items()]
+            return web.json_response({"kind": "APIGroupList", "groups": groups})
+        version = request.match_info.get("version")
+        if not store or resource not in BY_PLURAL or version != store.served.get(group):
             return _failure(404, "NotFound", "the server could not find the requested resource")
         if request.query.get("watch") in ("true", "1"):
             return await self._watch(request, store, resource)
@@ -80,18 +82,13 @@ class _Api:
             if token not in self._open_lists:
                 return _failure(410, "Expired", "the continue parameter is too old")
             version, rest = self._open_lists.pop(token)
-        elif (
-            "metadata.name=" in request.query.get("fieldSelector", "")
-            and "namespace" in request.match_info
-        ):
-            name = request.query["fieldSelector"].partition("=")[2]
-            key = f"{request.match_info['namespace']}/{name}"
-            version, rest = store.version, list(filter(None, [store.objects[resource].get(key)]))
+        elif named := re.match("metadata.name=([^,]*)", request.query.get("fieldSelector", "")):
+            key = "/".join(filter(None, [request.match_info.get("namespace"), named[1]]))
+            found = store.objects[resource].get(key)
+            version, rest = store.version, [found] if found and _selector(request)(found) else []
         else:
-            version, rest = (
-                store.version,
-                sorted(filter(_selector(request), store.objects[resource].values())),
-            )
+            chosen = filter(_selector(request), store.objects[resource].values())
+            version, rest = store.version, sorted(chosen)
         limit = int(request.query.get("limit", 0)) or len(rest)
         metadata = {"resourceVersion": str(version)}
         if len(rest) > limit:
@@ -99,7 +96,9 @@ class _Api:
             self._open_lists[metadata["continue"]] = (version, rest[limit:])
             if len(self._open_lists) > _MOST_OPEN_LISTS:
                 del self._open_lists[next(iter(self._open_lists))]
-        head = msgspec.json.encode({"kind": f"{KINDS[resource]}List", "metadata": metadata})[:-1]
+        head = msgspec.json.encode(
+            {"kind": f"{BY_PLURAL[resource].kind}List", "metadata": metadata}
+        )[:-1]
         items = b",".join(stored.json for stored in rest[:limit])
         return web.Response(
             body=b'%s,"items":[%s]}' % (head, items), content_type="application/json"
@@ -134,7 +133,7 @@ class _Api:
                     owes_bookmark = False
                     if version > start:
                         mark = {
-                            "kind": KINDS[resource],
+                            "kind": BY_PLURAL[resource].kind,
                             "metadata": {"resourceVersion": str(version)},
                         }
                         lines.append(_event("BOOKMARK", msgspec.json.encode(mark)))
@@ -160,8 +159,8 @@ async def serve_stores(
 ) -> AsyncIterator[dict[str, str]]:
     """Serve on a free loopback port. Yields each cluster's server URL."""
     app, api = web.Application(middlewares=middlewares), _Api(stores)
-    app.router.add_get("/clusters/{cluster}/apis/resource.k8s.io", api.handle)
-    for group in ("api/v1", "apis/resource.k8s.io/{version}"):
+    app.router.add_get("/clusters/{cluster}/apis", api.handle)
+    for group in ("api/v1", "apis/{group}/{version}"):
         for scope in ("", "/namespaces/{namespace}"):
             app.router.add_get(f"/clusters/{{cluster}}/{group}{scope}/{{resource}}", api.handle)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)

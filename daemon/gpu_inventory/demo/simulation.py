@@ -11,7 +11,7 @@ from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store
 from gpu_inventory.demo.workload import Workload
-from gpu_inventory.kube.plans import Plan
+from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.kube.target import Target
 
 _TICK_SECONDS = 0.5
@@ -21,8 +21,8 @@ _OUTAGE_SECONDS = (30, 60)
 
 
 @asynccontextmanager
-async def simulated_fleet() -> AsyncIterator[list[Plan]]:
-    """Yields the plans that make the real watchers read it."""
+async def simulated_fleet() -> AsyncIterator[list[ContextSpec]]:
+    """Yields the specs that make the real watchers read it."""
     rng = random.Random(7)
     stores = {name: Store(history=500) for name in CLUSTERS}
     workloads = [
@@ -44,7 +44,7 @@ async def simulated_fleet() -> AsyncIterator[list[Plan]]:
         try:
             rules = Rules(pod_labels=("team",))
             yield [
-                Plan(n, Target(server=url), rules, _STALE_AFTER_SECONDS, "ijson")
+                ContextSpec(n, Target(server=url), rules, _STALE_AFTER_SECONDS, "ijson")
                 for n, url in servers.items()
             ]
         finally:

@@ -7,15 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gpu_inventory.core.reduce import object_key
-
-KINDS = {
-    "nodes": "Node",
-    "pods": "Pod",
-    "resourceslices": "ResourceSlice",
-    "resourceclaims": "ResourceClaim",
-}
-_RESOURCES = {kind: resource for resource, kind in KINDS.items()}
+from gpu_inventory.core.resources import BY_KIND
+from gpu_inventory.core.resources.values import object_key
 
 
 class Stored(NamedTuple):
@@ -36,7 +29,8 @@ class Store:
     def __init__(self, history: int = 5000) -> None:
         self.version = 1
         self.objects: dict[str, dict[str, Stored]] = defaultdict(dict)
-        self.dra_version: str | None = None
+        self.served: dict[str, str] = {}
+        """The version of each API group that it serves."""
         self.is_down = False
         self._history = history
         self._changes: dict[str, list[Change]] = defaultdict(list)
@@ -50,7 +44,7 @@ class Store:
         stored = Stored(
             metadata.get("namespace", ""), metadata["name"], phase, msgspec.json.encode(raw)
         )
-        self.put_encoded(_RESOURCES[raw["kind"]], object_key(raw) or "", stored, delete=delete)
+        self.put_encoded(BY_KIND[raw["kind"]].plural, object_key(raw) or "", stored, delete=delete)
 
     def put_encoded(self, resource: str, key: str, stored: Stored, *, delete: bool = False) -> None:
         """`stored` must carry the next version."""

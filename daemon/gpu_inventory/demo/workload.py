@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from gpu_inventory.core.resources.slices import DRA_GROUP
 from gpu_inventory.demo.layout import DRA_DRIVER, Pool, make_node, make_slice
 from gpu_inventory.demo.store import Store
 
@@ -40,7 +41,7 @@ class Workload:
             store.put(node)
             name = node["metadata"]["name"]
             if pool.resource == DRA_DRIVER:
-                store.dra_version = "v1"
+                store.served[DRA_GROUP] = "v1"
                 store.put(make_slice(name, pool.per_node))
             if not node["spec"]["unschedulable"] and not node["spec"]["taints"]:
                 healthy = int(node["status"]["allocatable"].get(pool.resource, pool.per_node))

@@ -1,1 +1,1 @@
-"""One supervised task for each context, their freshness, the change feed, and dump files."""
+"""One supervised task for each context, their freshness, and the feed of changes."""

@@ -7,12 +7,12 @@ from typing import Self
 
 import structlog
 
-from gpu_inventory.api.board import Board
+from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.records import Notice
-from gpu_inventory.fleet.member import Member, Shared
+from gpu_inventory.fleet.context_specs import ContextSpec
+from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
 from gpu_inventory.kube import clock
-from gpu_inventory.kube.plans import Plan
-from gpu_inventory.kube.slots import Slots
+from gpu_inventory.kube.limiter import Limiter
 
 _LISTS_AT_ONCE = 2
 _PLUGINS_AT_ONCE = 4
@@ -30,12 +30,17 @@ class Fleet:
         on_listed: Callable[[str, float], None] = lambda resource, seconds: None,
         now: Callable[[], float] = clock.now,
     ) -> None:
-        self.members: dict[str, Member] = {}
-        self._board = Board(notices)
-        self._shared = Shared(
-            Slots(_LISTS_AT_ONCE), Slots(_PLUGINS_AT_ONCE), now, self._on_change, on_listed, once
+        self.watchers: dict[str, ContextWatcher] = {}
+        self._state = FleetState(notices)
+        self._env = FleetEnv(
+            list_limiter=Limiter(_LISTS_AT_ONCE),
+            plugin_limiter=Limiter(_PLUGINS_AT_ONCE),
+            now=now,
+            on_change=self._on_change,
+            on_listed=on_listed,
+            once=once,
         )
-        self._running: dict[Member, asyncio.Task[None]] = {}
+        self._running: dict[ContextWatcher, asyncio.Task[None]] = {}
         self._change: asyncio.Event | None = None
 
     async def __aenter__(self) -> Self:
@@ -45,38 +50,40 @@ class Fleet:
     async def __aexit__(self, *_: object) -> None:
         await _stop([self._ticker, *self._running.values()])
 
-    def board(self) -> Board:
-        """The board as of now. Use it before the next `await`."""
-        now = self._shared.now()
-        for member in self.members.values():
-            member.refresh(now)
-        return self._board
+    def state(self) -> FleetState:
+        """The state as of now. Use it before the next `await`."""
+        now = self._env.now()
+        for watcher in self.watchers.values():
+            watcher.refresh(now)
+        return self._state
 
     @property
     def is_settled(self) -> bool:
-        return all(context.state != "syncing" for context in self.board().contexts.values())
+        return all(context.state != "syncing" for context in self.state().contexts.values())
 
-    async def apply(self, plans: Sequence[Plan]) -> None:
-        """Watch exactly these contexts. One whose plan is unchanged is left running."""
-        before, self.members = self.members, {}
-        for plan in sorted(plans, key=lambda plan: plan.name):
-            member = before.get(plan.name)
-            if member is None or member.plan != plan:
-                member = Member(plan, self._shared)
-                self._running[member] = asyncio.create_task(member.run(), name=plan.name)
-            self.members[plan.name] = member
-        if self.members != before:
-            self._board.contexts = {name: member.context for name, member in self.members.items()}
+    async def apply(self, specs: Sequence[ContextSpec]) -> None:
+        """Watch exactly these contexts. One whose spec is unchanged is left running."""
+        before, self.watchers = self.watchers, {}
+        for spec in sorted(specs, key=lambda spec: spec.name):
+            watcher = before.get(spec.name)
+            if watcher is None or watcher.spec != spec:
+                watcher = ContextWatcher(spec, self._env)
+                self._running[watcher] = asyncio.create_task(watcher.run(), name=spec.name)
+            self.watchers[spec.name] = watcher
+        if self.watchers != before:
+            self._state.contexts = {
+                name: watcher.context for name, watcher in self.watchers.items()
+            }
             self._on_change()
-        for name in before.keys() - self.members.keys():
+        for name in before.keys() - self.watchers.keys():
             log.info("context removed", context=name)
         await _stop(
-            [self._running.pop(m) for n, m in before.items() if self.members.get(n) is not m]
+            [self._running.pop(w) for n, w in before.items() if self.watchers.get(n) is not w]
         )
 
     async def changed(self, since: int, timeout_seconds: float) -> None:
-        """Wait until the board's `changes` has moved on from `since`, or the time is up."""
-        if self._board.changes == since:
+        """Wait until the state's `changes` has moved on from `since`, or the time is up."""
+        if self._state.changes == since:
             self._change = self._change or asyncio.Event()
             change = self._change
             with suppress(TimeoutError):
@@ -84,7 +91,7 @@ class Fleet:
                     await change.wait()
 
     def _on_change(self) -> None:
-        self._board.changes += 1
+        self._state.changes += 1
         if self._change:
             self._change.set()
             self._change = None
@@ -93,9 +100,14 @@ class Fleet:
         """Makes going stale an event, and keeps small the work that a reader finds waiting."""
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            for context in list(self.board().contexts.values()):
-                for _ in context.ledger.settle():
-                    await asyncio.sleep(0)
+            for watcher in list(self.watchers.values()):
+                try:
+                    watcher.refresh(self._env.now())
+                    watcher.start_what_matters()
+                    for _ in watcher.context.ledger.settle():
+                        await asyncio.sleep(0)
+                except Exception:
+                    log.exception("upkeep failed by a bug", context=watcher.spec.name)
 
 
 async def _stop(tasks: Sequence[asyncio.Task[None]]) -> None:

@@ -1,21 +1,24 @@
-"""The three requests that we make of one API resource: list, watch and probe."""
+"""The requests that we make of one API resource: list, watch and probe."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpu_inventory.config.settings import DecoderName
-from gpu_inventory.core.records import ApiResource
+from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.kube.connection import Connection
-from gpu_inventory.kube.decoders import Sink, make_decoder
-from gpu_inventory.kube.errors import ClusterError
+from gpu_inventory.kube.decode.decoders import Sink, make_decoder
+from gpu_inventory.kube.errors import ClusterError, SinkError
 
-DRA_GROUP = "resource.k8s.io"
-DRA_RESOURCES: tuple[ApiResource, ...] = ("resourceslices", "resourceclaims")
-
-_DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")
 _PAGE_SIZE = "500"
 _PAGE_SECONDS = 300
 _PAGE_SILENCE_SECONDS = 30
+_NO_SUCH_NAME = "gpu-inventory-probe-matches-nothing"
+
+
+class Probed(NamedTuple):
+    version: int
+    found: Any
+    """The object, or None."""
 
 
 def version_of(metadata: Any) -> int | None:
@@ -34,24 +37,31 @@ def _list_version(metadata: Any) -> int:
     return version
 
 
+def _own(sink: Sink) -> Sink:
+    """A sink runs inside the parser and the request, which must not take its bug for theirs."""
+
+    def call(value: Any) -> None:
+        try:
+            sink(value)
+        except ClusterError:
+            raise
+        except Exception as error:
+            raise SinkError from error
+
+    return call
+
+
 class Endpoint:
     def __init__(
-        self,
-        connection: Connection,
-        resource: ApiResource,
-        decoder: DecoderName,
-        version: str = "v1",
+        self, connection: Connection, resource: Resource[Any], decoder: DecoderName, version: str
     ) -> None:
-        self.resource = resource
         self.connection = connection
+        self._resource = resource
+        self._version = version
         self._decoder = make_decoder(decoder, resource)
-        root = f"/apis/{DRA_GROUP}/{version}" if resource in DRA_RESOURCES else "/api/v1"
-        self._path = f"{root}/{resource}"
-        # Across all namespaces the server would scan every object to find none.
-        namespaced = resource in ("pods", "resourceclaims")
-        self._probe_path = f"{root}/namespaces/default/{resource}" if namespaced else self._path
-        unfinished = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
-        self._selector = unfinished if resource == "pods" else {}
+        self._path = resource.path(version)
+        selector = f"metadata.name={resource.only[1]}" if resource.only else resource.field_selector
+        self._selector = {"fieldSelector": selector} if selector else {}
 
     async def page(self, token: str, on_item: Sink) -> tuple[int, str]:
         """One page of a consistent list. Returns its version and the next page's token."""
@@ -66,7 +76,7 @@ class Endpoint:
             timeout_seconds=_PAGE_SECONDS,
             silence_seconds=_PAGE_SILENCE_SECONDS,
         ) as body:
-            metadata = await self._decoder.page(body, on_item)
+            metadata = await self._decoder.page(body, _own(on_item))
         return _list_version(metadata), str(metadata.get("continue") or "")
 
     async def watch(
@@ -88,27 +98,36 @@ class Endpoint:
             self._path, parameters, timeout_seconds=deadline_seconds
         ) as body:
             on_open()
-            await self._decoder.watch(body, on_event)
+            await self._decoder.watch(body, _own(on_event))
 
-    async def probe(self, timeout_seconds: float) -> int:
-        """The store's version, by a consistent list of nothing. It proves that etcd answers."""
-        parameters = {"fieldSelector": "metadata.name=gpu-inventory-probe-matches-nothing"}
-        answer = await self.connection.fetch(
-            self._probe_path, parameters, timeout_seconds=timeout_seconds
-        )
-        return _list_version(answer.get("metadata"))
+    async def probe(self, timeout_seconds: float, key: str = _NO_SUCH_NAME) -> Probed:
+        """A consistent list of one name. It proves that etcd answers, and gives its version."""
+        namespace, _, name = key.rpartition("/")
+        # Across all namespaces the server would scan every object to find one.
+        path = self._resource.path(self._version, namespace or "default")
+        selector = filter(None, [f"metadata.name={name}", self._resource.field_selector])
+        return await self._one(path, {"fieldSelector": ",".join(selector)}, timeout_seconds)
+
+    async def probe_any(self, timeout_seconds: float) -> Probed:
+        """The same for whichever object comes first."""
+        return await self._one(self._path, {"limit": "1", **self._selector}, timeout_seconds)
+
+    async def _one(self, path: str, parameters: dict[str, str], timeout_seconds: float) -> Probed:
+        answer = await self.connection.fetch(path, parameters, timeout_seconds=timeout_seconds)
+        items = answer.get("items")
+        found = items[0] if items and isinstance(items, list) else None
+        return Probed(_list_version(answer.get("metadata")), found)
 
 
-async def discover_dra(connection: Connection, timeout_seconds: float) -> str | None:
-    """The best version of the DRA API that the cluster serves, if any."""
+async def served_versions(connection: Connection, timeout_seconds: float) -> set[str]:
+    """Every `GROUP/VERSION` that the cluster serves."""
+    answer = await connection.fetch("/apis", {}, timeout_seconds=timeout_seconds)
     try:
-        group = await connection.fetch(f"/apis/{DRA_GROUP}", {}, timeout_seconds=timeout_seconds)
-    except ClusterError as error:
-        if error.status == 404:
-            return None
-        raise
-    listed = group.get("versions")
-    if not isinstance(listed, list):
-        raise ClusterError("protocol", "API discovery gave no versions; is a proxy in the way?")
-    served = [entry.get("version") for entry in listed if isinstance(entry, dict)]
-    return next((version for version in _DRA_VERSIONS if version in served), None)
+        return {
+            f"{group['name']}/{entry['version']}"
+            for group in answer["groups"]
+            for entry in group["versions"]
+        }
+    except (LookupError, TypeError) as error:
+        detail = "API discovery gave no versions; is a proxy in the way?"
+        raise ClusterError("protocol", detail) from error

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from gpu_inventory.api.bodies import ErrorReason, Failure
+from gpu_inventory.core.status import ErrorReason, Failure
 from gpu_inventory.core.text import printable, shorten
 
 _SECRET_SHAPES = re.compile(
@@ -17,9 +17,20 @@ _SECRET_SHAPES = re.compile(
 _SECRET_FIELDS = re.compile(r"""((?:token|secret|password)\w*["']?(?:=|:\s*["']))[^\s"'&]+""", re.I)
 
 
+class SinkError(Exception):
+    """A bug in our own handling of an object. Its cause is that bug."""
+
+
 class ClusterError(Exception):
+    """Its cause may quote secrets, so it is never logged with a traceback."""
+
     def __init__(
-        self, reason: ErrorReason, detail: str, *, status: int = 0, retry_after_seconds: float = 0
+        self,
+        reason: ErrorReason,
+        detail: str,
+        *,
+        status: int = 0,
+        retry_after_seconds: float | None = None,
     ) -> None:
         super().__init__(detail)
         self.failure = Failure(reason, detail)

@@ -1,71 +1,70 @@
-"""One HTTP session for one context and one set of TLS material, built by kubernetes_asyncio."""
+"""One HTTP session for one context and one set of TLS material."""
 
 import os
 import ssl
-import sys
-import tempfile
-from contextlib import ExitStack
-from typing import cast
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import aiohttp
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.client.rest import RESTClientObject
 
-from gpu_inventory.kube.credentials import TlsMaterial
+from gpu_inventory.kube.auth.credentials import TlsMaterial
 from gpu_inventory.kube.errors import ClusterError
 from gpu_inventory.kube.target import Target
 
 
-async def open_session(
+def open_session(
     target: Target, material: TlsMaterial, socks_url: str | None
 ) -> aiohttp.ClientSession:
-    configuration = Configuration(host=target.server)  # Its own: the default one is global.
-    configuration.verify_ssl = not target.insecure
-    # Python 3.13's strict checks refuse many cluster CAs that kubectl accepts.
-    configuration.disable_strict_ssl_verification = True
-    # Otherwise ~/.netrc would be read, and its entries would clash with a bearer token.
-    configuration.trust_env = False
-    try:
-        with ExitStack() as files:
-            configuration.ssl_ca_cert = _as_file(material.ca, files)
-            configuration.cert_file = _as_file(material.cert, files)
-            configuration.key_file = _as_file(material.key, files)
-            if material.key and b"ENCRYPTED" in material.key:  # OpenSSL would prompt for it.
-                raise ClusterError("credentials", "the client key is encrypted; give a plain one")
-            session: aiohttp.ClientSession = RESTClientObject(configuration).pool_manager
-    except ssl.SSLError as error:
-        detail = f"the CA, client certificate or key is not usable PEM ({error.reason or 'no PEM'})"
-        raise ClusterError("credentials", f"{detail}; fetch the kubeconfig again") from None
+    context = _tls_context(target, material)
     if socks_url is None:
-        return session
+        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=context))
 
     from aiohttp_socks import ProxyConnector
 
-    # kubernetes_asyncio has no SOCKS, and no public way to the TLS context that it built.
-    context = cast(aiohttp.TCPConnector, session.connector)._ssl
-    await session.close()
     if target.tls_server_name:
         raise ClusterError(
             "config", "tls-server-name does not work through SOCKS; use an HTTP proxy"
         )
     try:
         connector = ProxyConnector.from_url(socks_url, rdns=True, ssl=context)
-    except ValueError:
-        raise ClusterError("config", "write the SOCKS proxy as socks5://HOST:PORT") from None
+    except ValueError as error:
+        raise ClusterError("config", "write the SOCKS proxy as socks5://HOST:PORT") from error
     return aiohttp.ClientSession(connector=connector)
 
 
-def _as_file(content: bytes | None, files: ExitStack) -> str | None:
-    """OpenSSL loads keys only from paths. On Linux this one is in memory and has no name."""
-    if content is None:
-        return None
-    if sys.platform == "linux":
-        descriptor = os.memfd_create("tls")
-        files.callback(os.close, descriptor)
-        path = f"/proc/self/fd/{descriptor}"
-    else:
-        descriptor, path = tempfile.mkstemp()
-        files.callback(os.unlink, path)
-        files.callback(os.close, descriptor)
-    os.write(descriptor, content)
-    return path
+def _tls_context(target: Target, material: TlsMaterial) -> ssl.SSLContext:
+    if material.key and b"ENCRYPTED" in material.key:  # OpenSSL would prompt for it.
+        raise ClusterError("credentials", "the client key is encrypted; give a plain one")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # As for kubectl, any certificate of the CA file is an anchor, an intermediate one too.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        if target.insecure:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        elif material.ca:
+            context.load_verify_locations(cadata=material.ca.decode("ascii", "ignore"))
+        elif target.server.startswith("https:"):
+            context.load_default_certs()
+        if material.cert and material.key:
+            with _as_path(material.cert) as cert, _as_path(material.key) as key:
+                context.load_cert_chain(cert, key)
+    except (ssl.SSLError, ValueError) as error:
+        cause = getattr(error, "reason", None) or "no PEM"
+        detail = f"the CA, client certificate or key is not usable PEM ({cause})"
+        raise ClusterError("credentials", f"{detail}; fetch the kubeconfig again") from error
+    return context
+
+
+@contextmanager
+def _as_path(content: bytes) -> Iterator[str]:
+    """OpenSSL loads keys only from paths. A pipe has one, and keeps the key off any disk."""
+    reading, writing = os.pipe()
+    try:
+        with os.fdopen(writing, "wb", buffering=0) as pipe:
+            os.set_blocking(writing, False)
+            if pipe.write(content) != len(content):
+                detail = "the client certificate or key is too large; is it the right file?"
+                raise ClusterError("credentials", detail)
+        yield f"/dev/fd/{reading}"
+    finally:
+        os.close(reading)

@@ -1,317 +1,253 @@
-"""Keeps one API resource's book in step with the cluster, and knows how recently it was.
-
-A quiet watch proves nothing: etcd may be frozen or restored, the flow dropped, or we too slow. So
-`confirmed_at` moves only on evidence. docs/architecture.md sets out the protocol.
-"""
+"""Lists and watches one API resource, and tells a listener. It keeps no objects itself."""
 
 import asyncio
 import random
-from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import structlog
-
-from gpu_inventory.core.books import BOOKS, Book
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Record
-from gpu_inventory.core.reduce import object_key
+from gpu_inventory.kube import events
 from gpu_inventory.kube.backoff import Backoff
 from gpu_inventory.kube.endpoint import Endpoint, version_of
 from gpu_inventory.kube.errors import ClusterError
-from gpu_inventory.kube.slots import Slots
+from gpu_inventory.kube.events import Listener, ListReason
+from gpu_inventory.kube.freshness import SHORTEST_WATCH_SECONDS, WatchProof, watch_seconds
+from gpu_inventory.kube.limiter import Limiter
+from gpu_inventory.kube.lister import Lister, Listing
+from gpu_inventory.kube.witnesses import Witnesses
 
 AUDIT_SECONDS = 1800
 
-# The server sends a bookmark about 2 s before a watch ends, so later changes have none.
-_UNPROVEN_SECONDS = 3
-_SHORTEST_WATCH_SECONDS = 5
-# From a minute on, the server also sends bookmarks that say nothing about the watch's end.
-_LONGEST_WATCH_SECONDS = 45
-_DEADLINE_SLACK_SECONDS = 3
-_PAGES_PER_TURN = 10
-
-log = structlog.get_logger()
-
-
-@dataclass
-class Counters:
-    """Plain counts, which the web layer exports."""
-
-    events: int = 0
-    listed: int = 0
-    drift: int = 0
-    relists: Counter[str] = field(default_factory=Counter)
-    errors: Counter[str] = field(default_factory=Counter)
+_DOUBTS = {
+    "went_back": "the cluster's version went back; after an etcd restore, restart its API servers",
+    "diverged": "the server's objects differ from those that it sent us; if its address has not "
+    "moved to another cluster, its watch cache is stuck: restart it",
+}
+_NO_BOOKMARKS = (
+    "the server ends busy watches without a bookmark, so nothing proves that we have every change; "
+    "turn its watch cache on (--watch-cache), and let any proxy pass allowWatchBookmarks"
+)
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What the watchers of one context share."""
-
-    name: str
-    ledger: Ledger
+@dataclass(frozen=True, kw_only=True)
+class WatchEnv:
     stale_after_seconds: float
-    list_slots: Slots
+    limiter: Limiter
     now: Callable[[], float]
-    on_status: Callable[[], None]
-    on_listed: Callable[[str, float], None]
+    is_anchor: bool = True
+    """An anchor probes the store after each watch. The others rely on the anchors of their
+    context, which share their etcd and can tell them to `distrust` it."""
 
 
 @dataclass
-class _Listed:
-    book: Book
-    version: int
-    started_at: float
+class State:
+    """All that a watcher remembers."""
+
+    must_list: ListReason | None = "start"
+    """While this is None, watches go on from `version`."""
+    version: int = 0
+    witnesses: Witnesses = field(default_factory=Witnesses)
+    confirmed_at: float | None = None
+    list_may_confirm: bool = True
+    """A list confirms only once between two confirming watches. Otherwise a cluster whose watches
+    never work, or replay an undone history, would pass for live by being polled."""
+    was_refused: bool = False
+    """By a 401, 403 or 429, after which nothing was missed."""
+    audit_at: float = 0
 
 
-class _Relist(Exception):
+class _MustList(ClusterError):
     """The view must be built again, for a reason that is no outage in itself."""
+
+    def __init__(self, reason: ListReason) -> None:
+        super().__init__("protocol", reason)
+        self.reason = reason
 
 
 class Watcher:
-    def __init__(self, endpoint: Endpoint, around: Surroundings, counters: Counters) -> None:
-        self.confirmed_at: float | None = None
-        self.error: ClusterError | None = None
-        """The latest since the last confirmation."""
-        self.forbidden = False
+    def __init__(self, endpoint: Endpoint, listener: Listener, env: WatchEnv) -> None:
+        self.state = State()
         self._endpoint = endpoint
-        self._resource = endpoint.resource
-        self._around = around
-        self._counters = counters
-        self._backoff = Backoff(around.stale_after_seconds / 2)
-        self._watch_seconds = int(min(around.stale_after_seconds / 3, _LONGEST_WATCH_SECONDS))
-        self._version = 0
-        self._relist_reason: str | None = "start"
-        # A list confirms only once between two confirming watches. Otherwise a cluster whose
-        # watches never work, or replay an undone history, would pass for live by being polled.
-        self._list_may_confirm = True
-        self._refused = False
-        self._saw_bookmark = False
-        self._audit_at = 0.0
-        self._audit: asyncio.Task[_Listed | None] | None = None
-        self._journal: dict[str, tuple[int, Record | None]] | None = None
+        self._listener = listener
+        self._env = env
+        self._backoff = Backoff(env.stale_after_seconds / 2)
+        self._watch_seconds = watch_seconds(env.stale_after_seconds, is_large=env.is_anchor)
+        self._following: tuple[asyncio.Timeout, list[ListReason]] | None = None
 
-    async def run(self, *, once: bool = False) -> None:
-        """Never raises. With `once`, returns after the first list."""
+    async def run(self, *, once: bool = False, give_up_on: tuple[int, ...] = ()) -> None:
+        """Raises only an error with one of those statuses. With `once`, returns after one list."""
         while True:
-            wait_seconds = 0.0
+            wait_seconds, is_routine = 0.0, not self._backoff.attempts
             try:
-                if self._relist_reason:
-                    await self._relist(self._relist_reason)
+                if self.state.must_list:
+                    await self._list(self.state.must_list)
                 if once:
                     return
                 await self._follow()
-            except _Relist as cause:
-                self._relist_reason = str(cause)
+            except _MustList as cause:
+                self.state.must_list, is_routine = cause.reason, not self._backoff.attempts
             except ClusterError as error:
-                wait_seconds = self._failed(error)
+                if error.status in give_up_on:
+                    raise
+                # The first expiry since a confirmation is routine, and the list starts at once.
+                is_routine = error.status == 410 and not self._backoff.attempts
+                self._failed(error, is_routine=is_routine)
+                wait_seconds = error.retry_after_seconds or 0
             except Exception as error:
-                log.exception("watcher bug", context=self._around.name, api_resource=self._resource)
-                detail = f"internal error ({type(error).__name__}); please report it with the log"
-                wait_seconds = self._failed(ClusterError("protocol", detail))
-            # The first relist since a confirmation is routine, and starts at once.
-            is_routine = self.error is None and not self._backoff.attempts
+                self.state, is_routine = State(must_list="error"), False
+                self._listener.handle(events.Crashed(error))
             wait_seconds = self._backoff.next_seconds(wait_seconds)
             await asyncio.sleep(0 if is_routine else wait_seconds)
 
-    def _failed(self, error: ClusterError) -> float:
-        # After a refusal nothing was missed. After anything else etcd may have been restored and
-        # have overtaken our version, which no probe can see.
-        self._refused = error.status in (401, 403, 429)
-        if not self._refused:
-            self._relist_reason = self._relist_reason or (
-                "expired" if error.status == 410 else "error"
-            )
-        if error.status != 410 or self._backoff.attempts:
-            self._report(error)
-        return error.retry_after_seconds
+    def distrust(self, reason: ListReason) -> None:
+        """Stop watching, and list again."""
+        if self._following and not self._following[1]:
+            interrupt, reasons = self._following
+            reasons.append(reason)
+            interrupt.reschedule(0)
 
-    def _report(self, error: ClusterError) -> None:
-        self.error = error.with_traceback(None)
-        self.error.__context__ = None  # Its frames would keep a half-built book alive.
-        self.forbidden |= error.status == 403
-        self._counters.errors[error.failure.reason] += 1
-        self._around.on_status()
+    def _failed(self, error: ClusterError, *, is_routine: bool) -> None:
+        state = self.state
+        state.was_refused = error.status in (401, 403, 429)
+        # After anything else, etcd may have been restored and have overtaken our version.
+        if not state.was_refused and not state.must_list:
+            state.must_list = "expired" if error.status == 410 else "error"
+        if not is_routine:
+            self._listener.handle(events.Failed(error))
 
     def _confirm(self, as_of: float) -> None:
-        self.confirmed_at = max(as_of, self.confirmed_at or as_of)
-        self.error, self.forbidden = None, False
-        self._around.on_status()
+        self.state.confirmed_at = max(as_of, self.state.confirmed_at or as_of)
+        self._listener.handle(events.Confirmed(self.state.confirmed_at))
 
-    async def _relist(self, reason: str) -> None:
-        listed = await self._list()
-        self._around.ledger.replace(self._resource, listed.book)
-        self._version, self._relist_reason, self._refused = listed.version, None, False
-        self._schedule_audit()
-        if reason != "start":
-            self._counters.relists[reason] += 1
-        for _ in self._around.ledger.settle():
-            await asyncio.sleep(0)
-        if self._list_may_confirm:
-            self._list_may_confirm = False
-            self._confirm(listed.started_at)
+    async def _read_pages(self) -> Listing:
+        lister = Lister(self._endpoint, self._listener, self._env.limiter, self._env.now)
+        if self._env.is_anchor:
+            await lister.reach(self._watch_seconds)
+        return await lister.run()
 
-    async def _list(self) -> _Listed:
-        """Build a book aside, while the old one is still served."""
-        resource, ledger, counters = self._resource, self._around.ledger, self._counters
-        book, old = BOOKS[resource](), ledger.books[resource].records
+    def _adopt(self, listing: Listing, reason: ListReason) -> None:
+        self._listener.handle(events.ListDone(listing.version, reason, listing.seconds))
+        self.state.audit_at = self._env.now() + AUDIT_SECONDS * random.uniform(0.8, 1.2)
 
-        def on_item(raw: Any) -> None:
-            counters.listed += 1
-            key, record = ledger.reduce(resource, raw)
-            if record is not None:
-                known = old.get(key)
-                book.put(key, known if known == record else record)
-
-        # A cluster that cannot be reached fails here, before it takes a place in the queue.
-        await self._endpoint.probe(self._watch_seconds)
-        started_at, token = None, ""
-        while True:
-            async with self._around.list_slots.hold(lambda: counters.listed):
-                started_at = self._around.now() if started_at is None else started_at
-                for _ in range(_PAGES_PER_TURN):
-                    version, following = await self._endpoint.page(token, on_item)
-                    if not following:
-                        self._around.on_listed(resource, self._around.now() - started_at)
-                        return _Listed(book, version, started_at)
-                    if following == token:
-                        raise ClusterError(
-                            "protocol", "the list never ends; is a proxy caching it?"
-                        )
-                    token = following
+    async def _list(self, reason: ListReason) -> None:
+        listing, state = await self._read_pages(), self.state
+        self._adopt(listing, reason)
+        state.version, state.witnesses = listing.version, listing.witnesses
+        state.must_list, state.was_refused = None, False
+        await self._listener.digest()
+        if state.list_may_confirm:
+            state.list_may_confirm = False
+            self._confirm(listing.started_at)
 
     async def _follow(self) -> None:
-        """Watch after watch. Each one's probe runs beside the next, so that no event waits."""
-        seconds = _SHORTEST_WATCH_SECONDS  # A long list needs its confirmation soon.
+        reasons: list[ListReason] = []
         try:
-            async with asyncio.TaskGroup() as tasks:
-                while True:
-                    started_at = self._around.now()
-                    proven_at = await self._watch(seconds)
-                    seconds = self._watch_seconds
-                    self._finish_audit()
-                    tasks.create_task(self._probe(proven_at, self._version))
-                    if proven_at is None:  # Watches that end at once must not become a hot loop.
-                        pause = started_at + self._backoff.next_seconds() - self._around.now()
-                        await asyncio.sleep(max(0, pause))
-                    if self._audit is None and self._around.now() >= self._audit_at:
-                        self._journal = {}
-                        self._audit = tasks.create_task(self._audit_list())
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as interrupt, asyncio.TaskGroup() as tasks:
+                    self._following = (interrupt, reasons)
+                    await self._watch_after_watch(tasks)
         except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            raise errors.exceptions[0] from errors.exceptions[0].__cause__
         finally:
-            self._audit = self._journal = None
+            self._following = None
+        raise _MustList(reasons[0])
+
+    async def _watch_after_watch(self, tasks: asyncio.TaskGroup) -> None:
+        """Each one's probe runs beside the next, so that no event waits."""
+        now, audit = self._env.now, None
+        seconds = SHORTEST_WATCH_SECONDS  # A long list needs its confirmation soon.
+        while True:
+            started_at = now()
+            proven_at = await self._watch(seconds)
+            seconds = self._watch_seconds
+            if audit and audit.done():
+                self._finish_audit(audit.result())
+                audit = None
+            tasks.create_task(self._verify(proven_at))
+            if proven_at is None:  # Watches that end at once must not become a hot loop.
+                await asyncio.sleep(max(0, started_at + self._backoff.next_seconds() - now()))
+            if audit is None and now() >= self.state.audit_at:
+                audit = tasks.create_task(self._audit())
 
     async def _watch(self, seconds: int) -> float | None:
         """One watch. Returns the time up to which it proves the view, if it does."""
-        now = self._around.now
         await self._endpoint.connection.authenticate()
-        started_at, events_before = now(), self._counters.events
-        proven_at = started_at + seconds - _UNPROVEN_SECONDS
-        self._saw_bookmark = was_quiet = False
-
-        def look() -> None:
-            nonlocal was_quiet
-            # If this runs late we were stalled, and the silence may be our own.
-            was_quiet = self._counters.events == events_before and now() < proven_at + 1
-
-        timer = asyncio.get_running_loop().call_later(seconds - _UNPROVEN_SECONDS, look)
-        deadline_seconds = seconds + _DEADLINE_SLACK_SECONDS
-        try:
+        with WatchProof(seconds, self._env.now) as proof:
             await self._endpoint.watch(
-                self._version, seconds, deadline_seconds, self._on_open, self._on_event
+                self.state.version,
+                seconds,
+                proof.deadline_seconds,
+                self._on_open,
+                lambda event: self._on_event(event, proof),
             )
-        finally:
-            timer.cancel()
-        lasted = now() - started_at
-        if lasted > deadline_seconds + 1:
-            raise _Relist("suspended")
-        return proven_at if lasted > seconds - 0.5 and (self._saw_bookmark or was_quiet) else None
+        if proof.was_suspended:
+            raise _MustList("suspended")
+        if proof.lacks_only_a_bookmark and self._backoff.attempts:
+            self._listener.handle(events.Failed(ClusterError("protocol", _NO_BOOKMARKS)))
+        return proof.proven_at
 
     def _on_open(self) -> None:
-        if self._refused:
-            self._refused = False
-            age = self._around.now() - (self.confirmed_at or 0)
-            if age > self._around.stale_after_seconds:
-                self._list_may_confirm, self._backoff.attempts = True, 0
-                raise _Relist("error")
+        state = self.state
+        if state.was_refused:
+            state.was_refused = False
+            if self._env.now() - (state.confirmed_at or 0) > self._env.stale_after_seconds:
+                state.list_may_confirm, self._backoff.attempts = True, 0
+                raise _MustList("error")
 
-    def _on_event(self, event: Any) -> None:
+    def _on_event(self, event: Any, proof: WatchProof) -> None:
         try:
             type_, raw = event["type"], event["object"]
             version = version_of(raw.get("metadata"))
         except (AttributeError, LookupError, TypeError):
             type_ = None
-        record = None
-        if type_ == "MODIFIED" or type_ == "ADDED":
-            key, record = self._around.ledger.reduce(self._resource, raw)
-        elif type_ == "DELETED":
-            key = object_key(raw) or ""
+        state = self.state
+        if type_ in ("MODIFIED", "ADDED", "DELETED"):
+            is_deleted = type_ == "DELETED"
+            self._listener.handle(events.Changed(raw, version or state.version, is_deleted))
+            state.version, proof.saw_event = version or state.version, True
+            state.witnesses.note(raw, is_new=type_ == "ADDED", is_deleted=is_deleted)
         elif type_ == "BOOKMARK" and version is not None:
-            self._version, self._saw_bookmark = version, True
-            return
+            state.version, proof.saw_bookmark = version, True
         elif type_ == "ERROR":
             code = raw.get("code")
             raise self._endpoint.connection.status_error(code if type(code) is int else 500, raw)
         else:
-            raise ClusterError(
-                "protocol", "the watch sent no Kubernetes event; is a proxy in the way?"
-            )
-        self._around.ledger.put(self._resource, key, record)
-        self._counters.events += 1
-        self._version = version or self._version
-        if self._journal is not None:
-            self._journal[key] = (self._version, record)
+            detail = "the watch sent no Kubernetes event; is a proxy in the way?"
+            raise ClusterError("protocol", detail)
 
-    async def _probe(self, proven_at: float | None, held_version: int) -> None:
-        if await self._endpoint.probe(self._watch_seconds) < held_version:
-            detail = (
-                "the cluster's version went back; after an etcd restore, restart its API servers"
+    async def _verify(self, proven_at: float | None) -> None:
+        state = self.state
+        if self._env.is_anchor:
+            verdict = await state.witnesses.check(
+                self._endpoint, lambda: state.version, self._watch_seconds
             )
-            self._report(ClusterError("protocol", detail))
-            raise _Relist("went_back")
+            if verdict != "agrees":
+                self._listener.handle(events.Failed(ClusterError("protocol", _DOUBTS[verdict])))
+                self._listener.handle(events.Doubted(verdict))
+                raise _MustList(verdict)
         if proven_at is not None:
-            self._list_may_confirm, self._backoff.attempts = True, 0
+            state.list_may_confirm, self._backoff.attempts = True, 0
             self._confirm(proven_at)
 
-    def _schedule_audit(self) -> None:
-        self._audit_at = self._around.now() + AUDIT_SECONDS * random.uniform(0.8, 1.2)
-
-    async def _audit_list(self) -> _Listed | None:
-        """The periodic relist, which alone catches a watch cache that is stuck in the server."""
-        held_version = self._version
+    async def _audit(self) -> Listing | None:
+        """The periodic list, which runs beside the watches and finds whatever they missed."""
+        held_version = self.state.version
         try:
-            listed = await self._list()
+            listing = await self._read_pages()
         except ClusterError as error:
-            self._counters.errors[error.failure.reason] += 1
-            self._audit_at = self._around.now() + max(AUDIT_SECONDS / 10, error.retry_after_seconds)
+            self._listener.handle(events.Failed(error, is_outage=False))
+            wait_seconds = max(AUDIT_SECONDS / 10, error.retry_after_seconds or 0)
+            self.state.audit_at = self._env.now() + wait_seconds
             return None
-        if listed.version < held_version:
-            raise _Relist("went_back")
-        return listed
+        if listing.version < held_version:
+            raise _MustList("went_back")
+        return listing
 
-    def _finish_audit(self) -> None:
-        """Between two watches: bring the new book up to the watch's version, and swap it in."""
-        if self._audit is None or not self._audit.done():
+    def _finish_audit(self, listing: Listing | None) -> None:
+        """Between two watches, so that no event is older than what the list has shown."""
+        if listing is None:
             return
-        listed, journal = self._audit.result(), self._journal or {}
-        self._audit = self._journal = None
-        if listed is None:
-            return
-        for key, (version, record) in journal.items():
-            if version > listed.version:
-                listed.book.put(key, record)
-        drift = self._around.ledger.replace(self._resource, listed.book)
-        self._version = max(self._version, listed.version)
-        self._schedule_audit()
-        self._counters.relists["periodic"] += 1
-        self._counters.drift += drift
-        if drift:
-            log.warning(
-                "relist found drift",
-                context=self._around.name,
-                api_resource=self._resource,
-                objects=drift,
-            )
+        self._adopt(listing, "periodic")
+        if listing.version > self.state.version:
+            self.state.version, self.state.witnesses = listing.version, listing.witnesses

@@ -2,12 +2,13 @@
 
 import hashlib
 import hmac
+import json
 from pathlib import Path
 
 from aiohttp import web
 
+from gpu_inventory.config.files import read_bytes
 from gpu_inventory.config.settings import Auth, is_loopback
-from gpu_inventory.config.yaml_reader import read_bytes
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.web.problems import Refusal
 
@@ -64,8 +65,8 @@ class Access:
         except OSError:
             content = b""
         if content != self._content:
-            encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-            lines = map(str.strip, content.decode(encoding, "replace").splitlines())
+            text = content.decode(json.detect_encoding(content), "replace")
+            lines = map(str.strip, text.splitlines())
             tokens = [line for line in lines if line and not line.startswith("#")]
             self._content = content
             self._digests = [hashlib.sha256(token.encode()).digest() for token in tokens]

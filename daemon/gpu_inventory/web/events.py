@@ -37,7 +37,7 @@ class EventFeed:
 
     async def run(self) -> None:
         while True:
-            seen = self._fleet.board().changes
+            seen = self._fleet.state().changes
             if self._wakers:
                 self._update()
             if self._has_news:
@@ -51,7 +51,7 @@ class EventFeed:
 
     def _update(self) -> None:
         frames = {}
-        for entry in inventory(self._fleet.board(), InventoryQuery()).contexts:
+        for entry in inventory(self._fleet.state(), InventoryQuery()).contexts:
             timeless, known = replace(entry, age_seconds=None), self._frames.get(entry.name)
             frames[entry.name] = (
                 known if known and known[0] == timeless else (timeless, _frame("context", entry))
@@ -72,7 +72,7 @@ class EventFeed:
             self._update()
             sent = visible()
             data = _frame(
-                "inventory", inventory(self._fleet.board(), InventoryQuery(context=patterns))
+                "inventory", inventory(self._fleet.state(), InventoryQuery(context=patterns))
             )
             response = web.StreamResponse(
                 headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}

@@ -1,6 +1,6 @@
 """The series that come from the fleet: their names, help and values.
 
-A scrape is copied from the board at one instant, and may then be rendered on another thread.
+A scrape is copied from the fleet at one instant, and may then be rendered on another thread.
 """
 
 import time
@@ -11,15 +11,16 @@ from typing import get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gpu_inventory.api.board import Context
-from gpu_inventory.api.bodies import Pending, State
+from gpu_inventory.api.bodies import Pending
 from gpu_inventory.api.inventory import pending, rows
+from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Metrics
-from gpu_inventory.core.accounts import NodeView, RowKey
-from gpu_inventory.core.books import tally
-from gpu_inventory.core.records import Kind
+from gpu_inventory.core.accounts import NodeView
+from gpu_inventory.core.records import Kind, RowKey
+from gpu_inventory.core.status import State
+from gpu_inventory.core.tallies import tally
+from gpu_inventory.fleet.context_watcher import ContextWatcher
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.member import Member
 
 PREFIX = "gpu_inventory_"
 UNITS: dict[Kind, str] = {"whole": "devices", "slice": "slices", "shared": "shares"}
@@ -65,28 +66,28 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
 
 class Scrape(Collector):
     def __init__(self, fleet: Fleet, options: Metrics) -> None:
-        fleet.board()
+        fleet.state()
         self._samples: dict[str, list[tuple[tuple[str, ...], float]]] = {
             name: [] for name in FAMILIES
         }
-        self._nodes: list[tuple[Context, bool, list[NodeView]]] = []
-        for member in fleet.members.values():
-            self._add_health(member)
-            if member.context.state in ("live", "partial"):
-                self._add_counts(member.context, options)
+        self._nodes: list[tuple[ContextState, bool, list[NodeView]]] = []
+        for watcher in fleet.watchers.values():
+            self._add_health(watcher)
+            if watcher.context.state in ("live", "partial"):
+                self._add_counts(watcher.context, options)
 
     def _add(self, name: str, value: float, *labels: str) -> None:
         self._samples[name].append((labels, value))
 
-    def _add_health(self, member: Member) -> None:
-        context, name = member.context, member.context.name
+    def _add_health(self, watcher: ContextWatcher) -> None:
+        context, name = watcher.context, watcher.context.name
         self._add("context_up", context.state == "live", name)
         for state in get_args(State):
             self._add("context_state", context.state == state, name, state)
         if context.age_seconds is not None:
             confirmed_at = round(time.time() - context.age_seconds, 2)
             self._add("context_last_confirmed_timestamp_seconds", confirmed_at, name)
-        for resource, counters in member.counters.items():
+        for resource, counters in watcher.counters.items():
             self._add("watch_events_total", counters.events, name, resource)
             self._add("drift_total", counters.drift, name, resource)
             # The usual reason starts at zero, so that increase() sees its first step.
@@ -95,7 +96,7 @@ class Scrape(Collector):
             for reason, count in {"unreachable": 0, **counters.errors}.items():
                 self._add("errors_total", count, name, resource, reason)
 
-    def _add_counts(self, context: Context, options: Metrics) -> None:
+    def _add_counts(self, context: ContextState, options: Metrics) -> None:
         name, view = context.name, context.ledger.view
         for row in rows(context):
             for count in _ROW_COUNTS:
@@ -158,6 +159,6 @@ class Scrape(Collector):
 
 @lru_cache(maxsize=16384)
 def _node_labels(context: str, node: str, key: RowKey) -> str:
-    values = (context, key[0], node, key[2])
+    values = (context, key.model, node, key.resource)
     escaped = (v.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for v in values)
     return '{{context="{}",model="{}",node="{}",resource="{}"}}'.format(*escaped)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from functools import partial
-from importlib.resources import files
+from pathlib import Path
 
 import msgspec
 import structlog
@@ -15,10 +15,11 @@ from gpu_inventory.api.queries import FitQuery, parse_query
 from gpu_inventory.api.routes import ROUTES, Route
 from gpu_inventory.core.errors import InputError, suggest
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.waiting import WaitingFits
+from gpu_inventory.fleet.waiting import Closing, WaitingFits
 from gpu_inventory.web import metrics
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.events import EventFeed
+from gpu_inventory.web.listener import Listener
 from gpu_inventory.web.problems import Cap, Refusal, problem
 
 MAX_BODY_BYTES = 1 << 20
@@ -27,12 +28,6 @@ CLIENT_SECONDS = 20.0
 """How long a client may idle, or take to send a request or to read an answer."""
 
 _PROBES = ("/-/healthy", "/-/ready")
-_MEDIA_TYPES = {
-    "html": "text/html",
-    "css": "text/css",
-    "js": "text/javascript",
-    "svg": "image/svg+xml",
-}
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -59,15 +54,16 @@ class _Waited(web.Response):
 class Site:
     def __init__(self, fleet: Fleet, exporter: metrics.Exporter, access: Access) -> None:
         self.access = access
+        self.listener = Listener(lambda: len(fleet.watchers))
         self.events = EventFeed(fleet)
         self.waiters = Cap("waiting fits")
         self._fleet = fleet
         self._exporter = exporter
-        self._waiting = WaitingFits(fleet)
+        self.waiting = WaitingFits(fleet)
         self._ready_at = time.monotonic() + READY_AFTER_SECONDS
         self._static = {
             "/" if file.name == "index.html" else f"/static/{file.name}": file
-            for file in (files("gpu_inventory.web") / "static").iterdir()
+            for file in Path(__file__).with_name("static").iterdir()
         }
         handlers: dict[str, Handler] = {
             **{path: partial(self._read, route) for path, route in ROUTES.items()},
@@ -98,11 +94,15 @@ class Site:
 
     @web.middleware
     async def _middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        with self.listener.in_use(request.transport):
+            return await self._timed(request, handler)
+
+    async def _timed(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         started = time.perf_counter()
         response = await self._respond(request, handler)
         if (timer := self._timers.get(request.path)) and not isinstance(response, _Waited):
             timer.observe(time.perf_counter() - started)
-        if not response.prepared:
+        if not response.prepared and not isinstance(response, web.FileResponse):
             try:
                 async with asyncio.timeout(CLIENT_SECONDS):
                     await response.prepare(request)
@@ -121,6 +121,8 @@ class Site:
             return problem(400, str(error), error.path)
         except Refusal as error:
             return problem(error.status, str(error), headers=error.headers)
+        except Closing:
+            return problem(503, "the daemon is stopping; ask again", headers={"Retry-After": "1"})
         except web.HTTPMethodNotAllowed as error:
             allowed = ", ".join(sorted(error.allowed_methods))
             return problem(405, f"this route takes {allowed}", headers={"Allow": allowed})
@@ -135,7 +137,7 @@ class Site:
         response.headers.update(_HEADERS)
 
     async def _read(self, route: Route, request: web.Request) -> web.Response:
-        return _json(route.answer(self._fleet.board(), request.query.items()))
+        return _json(route.answer(self._fleet.state(), request.query.items()))
 
     async def _fit(self, request: web.Request) -> web.Response:
         if request.method != "POST":
@@ -144,11 +146,11 @@ class Site:
             raise InputError("a POST takes its fields in the body", next(iter(request.query))[:100])
         else:
             question = fits.question_from_body(await _body(request))
-        result = fits.answer(self._fleet.board(), question)
+        result = fits.answer(self._fleet.state(), question)
         if result.fits or not question.wait_seconds:
             return _json(result)
-        with self.waiters.admit():
-            result = await self._waiting.answer(question)
+        with self.waiters.admit(request.content.total_bytes + len(request.query_string)):
+            result = await self.waiting.answer(question)
         return _Waited(body=msgspec.json.encode(result), content_type="application/json")
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
@@ -166,12 +168,8 @@ class Site:
     async def _openapi(self, request: web.Request) -> web.Response:
         return web.Response(body=openapi.document(), content_type="application/json")
 
-    async def _page(self, request: web.Request) -> web.Response:
-        file = self._static[request.path]
-        media_type = _MEDIA_TYPES[file.name.rpartition(".")[2]]
-        return web.Response(
-            body=file.read_bytes(), content_type=media_type, charset="utf-8", headers=_PAGE_HEADERS
-        )
+    async def _page(self, request: web.Request) -> web.FileResponse:
+        return web.FileResponse(self._static[request.path], headers=_PAGE_HEADERS)
 
     async def _healthy(self, request: web.Request) -> web.Response:
         return web.Response(text="ok\n")

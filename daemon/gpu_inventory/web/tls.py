@@ -3,8 +3,8 @@
 import ssl
 from pathlib import Path
 
+from gpu_inventory.config.files import read_bytes
 from gpu_inventory.config.settings import Tls
-from gpu_inventory.config.yaml_reader import read_bytes
 from gpu_inventory.core.errors import InputError
 
 

@@ -13,12 +13,7 @@ kind: ClusterRole
 metadata:
   {{- include "gpu-inventory.metadata" (dict "root" . "name" $name "clusterScoped" true) | nindent 2 }}
 rules:
-  - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices, resourceclaims]
-    verbs: [list, watch]
+  {{- include "gpu-inventory.rules" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

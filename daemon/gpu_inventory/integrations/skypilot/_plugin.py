@@ -8,7 +8,7 @@ from sky.server.plugins import BasePlugin
 from sky.utils.plugin_extensions import NodeInfoSource
 
 from gpu_inventory import __version__
-from gpu_inventory.client._types import NodeEntry
+from gpu_inventory.client.types import NodeEntry
 from gpu_inventory.integrations.skypilot._daemon import ask, logger
 
 _GIB = 2**30

@@ -1,0 +1,63 @@
+"""The body of `/v1/nodes`."""
+
+from gpu_inventory.api import bodies
+from gpu_inventory.api.inventory import usage
+from gpu_inventory.api.listings import SortKey, head, page
+from gpu_inventory.api.queries import NodesQuery
+from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.accounts import NodeView
+
+
+def nodes(fleet_state: FleetState, query: NodesQuery) -> bodies.Nodes:
+    def keys(context: ContextState) -> list[SortKey]:
+        return context.cached("nodes", lambda: [(n,) for n in sorted(context.ledger.view.nodes)])
+
+    def entry(context: ContextState, key: SortKey) -> bodies.NodeEntry | None:
+        return _node(context, context.ledger.view.nodes[key[0]], query)
+
+    selection = fleet_state.select(query.context)
+    found, token = page([c for c in selection.contexts if c.has_view], query, keys, entry)
+    return bodies.Nodes(*head(fleet_state, selection, query), found, next=token)
+
+
+def _node(context: ContextState, view: NodeView, query: NodesQuery) -> bodies.NodeEntry | None:
+    node, known = view.node, context.usage_known
+    accounts = [account for account in view.accounts if known or account.capacity]
+    if query.model:
+        accounts = [a for a in accounts if context.ledger.naming.selects(query.model, a.model.name)]
+    if not accounts and (query.model or not query.all):
+        return None
+    if query.min_free and not (known and any(a.free >= query.min_free for a in accounts)):
+        return None
+
+    reasons = []
+    if node.cordoned:
+        reasons.append(bodies.Reason("cordoned"))
+    if not node.ready:
+        reasons.append(bodies.Reason("not_ready"))
+    if view.usage_unknown or not known:
+        reasons.append(bodies.Reason("usage_unknown"))
+    if view.pool_incomplete:
+        reasons.append(bodies.Reason("pool_incomplete"))
+    reasons += [bodies.Reason("taint", t.key, t.value, t.effect) for t in node.blocking_taints]
+
+    def amounts(resource: str) -> bodies.Amounts:
+        used = view.used.get(resource, 0) if known and not view.usage_unknown else None
+        return bodies.Amounts(
+            node.capacity.get(resource, 0), node.allocatable.get(resource, 0), used
+        )
+
+    return bodies.NodeEntry(
+        context.name,
+        node.name,
+        [bodies.Address(*address) for address in node.addresses],
+        view.schedulable and known,
+        reasons,
+        node.taints,
+        amounts("cpu"),
+        amounts("memory"),
+        [
+            bodies.NodeRow(*a.key, a.capacity, a.allocatable, *usage(a, known), a.model.product)
+            for a in accounts
+        ],
+    )

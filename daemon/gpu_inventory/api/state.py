@@ -1,0 +1,104 @@
+"""What answers are made from: each context's ledger, and how far it can be trusted."""
+
+import secrets
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
+
+from gpu_inventory.core.errors import InputError, listing
+from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.records import Notice
+from gpu_inventory.core.status import Evidence, Failure, State
+from gpu_inventory.core.text import matches
+
+T = TypeVar("T")
+
+_MOST_CACHED = 64
+
+
+class Memo:
+    """Results that hold for one version of something."""
+
+    def __init__(self) -> None:
+        self._version: Hashable = None
+        self._results: dict[Hashable, Any] = {}
+
+    def get(self, version: Hashable, key: Hashable, compute: Callable[[], T]) -> T:
+        if version != self._version or len(self._results) > _MOST_CACHED:
+            self._version, self._results = version, {}
+        if key not in self._results:
+            self._results[key] = compute()
+        return cast(T, self._results[key])
+
+
+class ContextState:
+    """Its state is never stored: it follows from the evidence and the time of asking."""
+
+    def __init__(self, name: str, ledger: Ledger, evidence: Evidence | None = None) -> None:
+        self.name = name
+        self.ledger = ledger
+        self.evidence = evidence or Evidence()
+        self.now: float | None = None
+        """The time of asking. A dump has none, and no age."""
+        self.notices: tuple[Notice, ...] = ()
+        self._memo = Memo()
+
+    @property
+    def state(self) -> State:
+        return self.evidence.state(self.now or 0)
+
+    @property
+    def error(self) -> Failure | None:
+        return self.evidence.error(self.now or 0)
+
+    @property
+    def age_seconds(self) -> float | None:
+        confirmed_at = self.evidence.confirmed_at
+        return None if self.now is None or confirmed_at is None else self.now - confirmed_at
+
+    @property
+    def has_view(self) -> bool:
+        return self.evidence.confirmed_at is not None
+
+    @property
+    def usage_known(self) -> bool:
+        return self.has_view and self.evidence.without_pods is None
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return self._memo.get((self.ledger.revision, self.usage_known), key, compute)
+
+
+class Selection:
+    def __init__(
+        self, contexts: list[ContextState], warnings: list[Notice], complete: bool
+    ) -> None:
+        self.contexts = contexts
+        self.warnings = warnings
+        self.complete = complete
+
+
+class FleetState:
+    def __init__(self, notices: Sequence[Notice] = ()) -> None:
+        self.contexts: dict[str, ContextState] = {}
+        """In order of name."""
+        self.notices = tuple(notices)
+        self.changes = 0
+        self.memo = Memo()
+        self.overlap_memo = Memo()
+        self._instance = secrets.token_hex(4)
+
+    @property
+    def revision(self) -> str:
+        return f"{self._instance}-{self.changes}"
+
+    def select(self, patterns: Sequence[str], path: str = "context") -> Selection:
+        chosen = list(self.contexts.values())
+        unmatched = []
+        if patterns:
+            chosen = [c for c in chosen if any(matches(p, c.name) for p in patterns)]
+            if not chosen:
+                wanted, known = listing(patterns, 5), listing(self.contexts)
+                raise InputError(f"no context matches {wanted}; those watched are {known}", path)
+            unmatched = [p for p in patterns if not any(matches(p, c.name) for c in chosen)]
+        warnings = [Notice("unknown_context", f"no context matches {p}") for p in unmatched]
+        complete = not unmatched and all(context.state == "live" for context in chosen)
+        return Selection(chosen, [*self.notices, *warnings], complete)

@@ -1,0 +1,158 @@
+"""What a pod means to other pods beyond its requests, and where it may go itself.
+
+Pods of a cluster and the templates of a manifest are read by the same code.
+"""
+
+from functools import lru_cache
+
+from gpu_inventory.core.records import EMPTY, Frozen, Pairs, Raw, Requirement
+from gpu_inventory.core.resources import values
+from gpu_inventory.core.selectors import (
+    NodeTerm,
+    Toleration,
+    equalities,
+    label_selector,
+    node_terms,
+    tolerations_of,
+)
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+ANY_ADDRESS = "0.0.0.0"
+
+_MOST_CACHED_LABELS = 64
+
+
+class PodTerm(Frozen, frozen=True, kw_only=True):
+    """A term of pod affinity or anti-affinity: which pods, and how near counts as near."""
+
+    selector: tuple[Requirement, ...] | None
+    """None matches no pod."""
+    namespaces: tuple[str, ...]
+    namespace_selector: tuple[Requirement, ...] | None
+    topology_key: str
+
+
+class HostPort(Frozen, frozen=True):
+    port: int
+    protocol: str
+    address: str
+
+    def clashes(self, other: "HostPort") -> bool:
+        addresses = {self.address, other.address}
+        same_port = (self.port, self.protocol) == (other.port, other.protocol)
+        return same_port and (len(addresses) == 1 or ANY_ADDRESS in addresses)
+
+
+class Traits(Frozen, frozen=True, kw_only=True):
+    repels: tuple[PodTerm, ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
+    volume_claims: tuple[str, ...] = ()
+    """By `NAMESPACE/NAME`."""
+    terminating: bool = False
+    is_daemon: bool = False
+
+
+PLAIN = Traits()
+
+
+class NodeChoice(Frozen, frozen=True, kw_only=True):
+    selector: tuple[Requirement, ...] = ()
+    terms: tuple[NodeTerm, ...] | None = None
+    """Alternatives. None allows every node."""
+    tolerations: tuple[Toleration, ...] = ()
+    scheduler: str = ""
+    """Empty for the default one."""
+
+
+def read_labels(metadata: Raw) -> Pairs:
+    written = tuple((metadata.get("labels") or EMPTY).items())
+    return _cached_labels(written) if len(written) <= _MOST_CACHED_LABELS else _labels(written)
+
+
+def _labels(written: tuple[tuple[object, object], ...]) -> Pairs:
+    return tuple(values.shared((values.name(k), values.label(v))) for k, v in written)
+
+
+_cached_labels = lru_cache(maxsize=4096)(_labels)
+
+
+def read_traits(raw: Raw, namespace: str) -> Traits:
+    metadata, spec = raw["metadata"], raw["spec"]
+    repels = read_pod_terms(raw, "podAntiAffinity", namespace) if spec.get("affinity") else ()
+    claims = [
+        f"{namespace}/{values.text(volume['persistentVolumeClaim']['claimName'])}"
+        for volume in spec.get("volumes") or ()
+        if volume.get("persistentVolumeClaim")
+    ]
+    ports = _host_ports(spec)
+    terminating = bool(metadata.get("deletionTimestamp"))
+    owners = metadata.get("ownerReferences")
+    is_daemon = bool(owners) and owners[0].get("kind") == "DaemonSet"
+    if not (repels or claims or ports or terminating or is_daemon):
+        return PLAIN
+    return values.shared(
+        Traits(
+            repels=repels,
+            host_ports=ports,
+            volume_claims=tuple(claims),
+            terminating=terminating,
+            is_daemon=is_daemon,
+        )
+    )
+
+
+def _host_ports(spec: Raw) -> tuple[HostPort, ...]:
+    """The scheduler counts those of containers and sidecars, and not of other init containers."""
+    containers = spec["containers"]
+    if init := spec.get("initContainers"):
+        containers = [*containers, *(c for c in init if c.get("restartPolicy") == "Always")]
+    found = []
+    for container in containers:
+        for port in container.get("ports") or ():
+            number = port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort"))
+            if number:
+                protocol = values.name(port.get("protocol") or "TCP")
+                address = values.name(port.get("hostIP") or ANY_ADDRESS)
+                found.append(HostPort(values.integer(number), protocol, address))
+    return tuple(found)
+
+
+def read_pod_terms(raw: Raw, field: str, namespace: str) -> tuple[PodTerm, ...]:
+    terms = []
+    for term in values.part(raw["spec"], "affinity", field).get(REQUIRED) or ():
+        selector = label_selector(term.get("labelSelector"))
+        if selector is not None:
+            selector += by_own_labels(raw, term.get("matchLabelKeys"), "In")
+            selector += by_own_labels(raw, term.get("mismatchLabelKeys"), "NotIn")
+        namespace_selector = label_selector(term.get("namespaceSelector"))
+        own = [namespace] if namespace_selector is None else []
+        terms.append(
+            PodTerm(
+                selector=selector,
+                namespaces=tuple(map(values.name, term.get("namespaces") or own)),
+                namespace_selector=namespace_selector,
+                topology_key=values.name(term.get("topologyKey") or ""),
+            )
+        )
+    return tuple(dict.fromkeys(terms))
+
+
+def by_own_labels(raw: Raw, keys: list[str] | None, operator: str) -> tuple[Requirement, ...]:
+    """What `matchLabelKeys` adds to a selector. A key that the pod lacks adds nothing."""
+    labels = values.part(raw, "metadata", "labels")
+    return tuple(
+        Requirement(key, operator, (values.label(labels[key]),))
+        for key in keys or ()
+        if key in labels
+    )
+
+
+def read_node_choice(spec: Raw) -> NodeChoice:
+    required = values.part(spec, "affinity", "nodeAffinity").get(REQUIRED)
+    scheduler = values.name(spec.get("schedulerName") or "")
+    return NodeChoice(
+        selector=equalities(values.labels(spec.get("nodeSelector"))),
+        terms=None if required is None else node_terms(required),
+        tolerations=tolerations_of(spec.get("tolerations")),
+        scheduler="" if scheduler == "default-scheduler" else scheduler,
+    )

@@ -1,0 +1,264 @@
+"""Pods. There are many, so a record holds little, and equal parts of it are one object."""
+
+from collections.abc import Iterable
+
+from gpu_inventory.core.records import EMPTY, Frozen, Pairs, Raw, Requests, Unreadable
+from gpu_inventory.core.requests import pod_requests
+from gpu_inventory.core.resources import values
+from gpu_inventory.core.resources.pod_traits import (
+    PLAIN,
+    NodeChoice,
+    Traits,
+    read_labels,
+    read_node_choice,
+    read_traits,
+)
+from gpu_inventory.core.resources.spec import (
+    CONDITIONS,
+    METADATA,
+    Reading,
+    Resource,
+    Store,
+    Stores,
+    WireFields,
+    whole,
+)
+from gpu_inventory.core.tallies import charge, file_under, tally
+from gpu_inventory.core.text import shorten
+
+MOST_ACCELERATOR_KINDS = 64
+
+
+class Waiting(Frozen, frozen=True):
+    """Why a pod has no node yet."""
+
+    reason: str | None
+    message: str | None
+    gates: tuple[str, ...]
+
+
+class Owner(Frozen, frozen=True):
+    kind: str
+    name: str
+
+
+class PodDetail(Frozen, frozen=True, kw_only=True):
+    """Kept only for pods that hold or wait for accelerators."""
+
+    name: str
+    uid: str
+    phase: str
+    owner: Owner | None
+    labels: Pairs
+    """Those of the config's `pod_labels`."""
+    created: str | None
+    started: str | None
+    waiting: Waiting | None
+    choice: NodeChoice | None
+    """Where a waiting pod may go."""
+    accelerators: Requests
+    claims: tuple[str, ...]
+
+
+class Pod(Frozen, frozen=True, kw_only=True):
+    namespace: str
+    node: str | None
+    requests: Requests
+    priority: int
+    labels: Pairs = ()
+    preemptible: bool = False
+    nominated_node: str | None = None
+    traits: Traits = PLAIN
+    detail: PodDetail | None = None
+
+
+class Demand(Frozen, frozen=True):
+    """What waiting pods that are alike each ask for."""
+
+    accelerators: Requests
+    claims: tuple[str, ...]
+    gated: bool
+    choice: NodeChoice | None
+
+
+class PodStore(Store[Pod]):
+    """Usage is kept by node name, whether or not that node has been seen."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.used: dict[str, dict[str, int]] = {}
+        self.preemptible: dict[str, dict[str, int]] = {}
+        self.on_node: dict[str, dict[str, Pod]] = {}
+        self.holders: dict[str, dict[str, Pod]] = {}
+        """By node, the pods that have a `detail`."""
+        self.nominated: dict[str, dict[str, Pod]] = {}
+        self.claimants: dict[str, dict[str, Pod]] = {}
+        self.waiting: dict[str, Pod] = {}
+        self.demands: dict[Demand, int] = {}
+        self.by_traits: dict[Traits, dict[str, Pod]] = {}
+        """The pods whose traits are not plain."""
+        self.namespaces: dict[str, int] = {}
+        self.priorities: dict[int, int] = {}
+        """Of the pods that have a node."""
+
+    def _index(self, key: str, record: Pod, sign: int) -> None:
+        node, detail = record.node, record.detail
+        if record.traits is not PLAIN:
+            file_under(self.by_traits, record.traits, key, record, sign)
+        if node:
+            charge(self.used, node, record.requests, sign)
+            file_under(self.on_node, node, key, record, sign)
+            tally(self.namespaces, record.namespace, sign)
+            tally(self.priorities, record.priority, sign)
+            if record.preemptible:
+                charge(self.preemptible, node, record.requests, sign)
+            if detail:
+                file_under(self.holders, node, key, record, sign)
+                for claim in detail.claims:
+                    file_under(self.claimants, claim, key, record, sign)
+            return
+        if record.nominated_node:
+            file_under(self.nominated, record.nominated_node, key, record, sign)
+        if detail and detail.waiting:
+            if sign > 0:
+                self.waiting[key] = record
+            else:
+                del self.waiting[key]
+            gated = bool(detail.waiting.gates)
+            demand = Demand(detail.accelerators, detail.claims, gated, detail.choice)
+            tally(self.demands, demand, sign)
+
+
+def _reduce(raw: Raw, reading: Reading) -> Pod | None:
+    metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or EMPTY
+    if status.get("phase") in ("Succeeded", "Failed"):
+        return None
+    node, nominated = spec.get("nodeName") or None, None
+    if node:
+        node = values.name(node)
+    elif metadata.get("deletionTimestamp"):
+        return None
+    else:
+        nominated = values.optional_text(status.get("nominatedNodeName") or None)
+
+    requests = pod_requests(spec, status)
+    by_claim = status.get("extendedResourceClaimStatus") if node else None
+    if by_claim:
+        mapped = {entry["resourceName"] for entry in by_claim.get("requestMappings") or ()}
+        requests = values.shared(tuple(pair for pair in requests if pair[0] not in mapped))
+    accelerators = reading.accelerators(requests)
+    if len(accelerators) > MOST_ACCELERATOR_KINDS:
+        raise values.Unusable(f"it asks for over {MOST_ACCELERATOR_KINDS} kinds of accelerator")
+    namespace = values.namespace_of(raw)
+    detail = None
+    if accelerators or by_claim or spec.get("resourceClaims"):
+        detail = _detail(raw, reading, accelerators)
+    elif not node and not nominated:
+        return None
+
+    priority = values.integer(spec.get("priority") or 0)
+    rule = reading.rules.preemptible
+    labels = read_labels(metadata)
+    return Pod(
+        namespace=namespace,
+        node=node,
+        requests=requests,
+        priority=priority,
+        labels=labels,
+        preemptible=priority <= rule.max_priority or namespace in rule.namespaces,
+        nominated_node=nominated,
+        traits=read_traits(raw, namespace),
+        detail=detail,
+    )
+
+
+def _detail(raw: Raw, reading: Reading, accelerators: Requests) -> PodDetail:
+    metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or EMPTY
+    owner = None
+    for reference in metadata.get("ownerReferences") or ():
+        if owner is None or reference.get("controller"):
+            owner = Owner(values.name(reference["kind"]), values.name(reference["name"]))
+    kept: Pairs = ()
+    if reading.rules.pod_labels and (labels := metadata.get("labels")):
+        kept = tuple((k, values.label(labels[k])) for k in reading.rules.pod_labels if k in labels)
+    is_bound = bool(spec.get("nodeName"))
+    return PodDetail(
+        name=metadata["name"],
+        uid=values.text(metadata.get("uid") or ""),
+        phase=values.name(status.get("phase") or "Pending"),
+        owner=owner,
+        labels=values.shared(kept),
+        created=values.optional_text(metadata.get("creationTimestamp")),
+        started=values.optional_text(status.get("startTime")),
+        waiting=None if is_bound else _waiting(spec, status),
+        choice=None if is_bound else read_node_choice(spec),
+        accelerators=accelerators,
+        claims=_claim_keys(values.namespace_of(raw), spec, status),
+    )
+
+
+def _waiting(spec: Raw, status: Raw) -> Waiting:
+    condition = values.condition(status, "PodScheduled")
+    gates = tuple(values.text(gate["name"]) for gate in spec.get("schedulingGates") or ())
+    reason = values.optional_text(condition.get("reason")) or ("SchedulingGated" if gates else None)
+    message = values.optional_text(condition.get("message"))
+    return values.shared(Waiting(reason, message and shorten(message, 1000), gates))
+
+
+def _claim_keys(namespace: str, spec: Raw, status: Raw) -> tuple[str, ...]:
+    written, extended = spec.get("resourceClaims"), status.get("extendedResourceClaimStatus")
+    if not written and not extended:
+        return ()
+    entries = (*(written or ()), *(status.get("resourceClaimStatuses") or ()), extended or EMPTY)
+    names = {values.text(name) for entry in entries if (name := entry.get("resourceClaimName"))}
+    return tuple(f"{namespace}/{name}" for name in sorted(names))
+
+
+def _touches(key: str, record: Pod | Unreadable, stores: Stores) -> Iterable[str]:
+    return (record.node,) if record.node else ()
+
+
+_REQUESTS: WireFields = {"resources": whole("requests")}
+_CONTAINERS: list[WireFields] = [
+    {
+        **whole("name", "restartPolicy"),
+        **_REQUESTS,
+        "ports": [whole("hostPort", "containerPort", "hostIP", "protocol")],
+    }
+]
+_CONTAINER_STATUSES: list[WireFields] = [{**whole("name", "allocatedResources"), **_REQUESTS}]
+
+PODS = Resource(
+    plural="pods",
+    kind="Pod",
+    namespaced=True,
+    field_selector="status.phase!=Succeeded,status.phase!=Failed",
+    need="required",
+    fields={
+        "metadata": {
+            **METADATA,
+            **whole("labels", "creationTimestamp", "deletionTimestamp"),
+            "ownerReferences": [whole("kind", "name", "controller")],
+        },
+        "spec": {
+            **whole("nodeName", "priority", "overhead", "schedulingGates", "resourceClaims"),
+            **whole("nodeSelector", "tolerations", "affinity", "hostNetwork", "schedulerName"),
+            **_REQUESTS,
+            "containers": _CONTAINERS,
+            "initContainers": _CONTAINERS,
+            "volumes": [whole("persistentVolumeClaim")],
+        },
+        "status": {
+            **whole("phase", "startTime", "nominatedNodeName", "resize", "allocatedResources"),
+            **whole("resourceClaimStatuses", "extendedResourceClaimStatus"),
+            **CONDITIONS,
+            **_REQUESTS,
+            "containerStatuses": _CONTAINER_STATUSES,
+            "initContainerStatuses": _CONTAINER_STATUSES,
+        },
+    },
+    reduce=_reduce,
+    store=PodStore,
+    touches=_touches,
+    bound_to=lambda raw: values.text(raw["spec"]["nodeName"]) or None,
+)

@@ -1,0 +1,194 @@
+"""What there is to say about an API resource. Each file beside this one says it for one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, cast
+
+from gpu_inventory.core.naming import Naming
+from gpu_inventory.core.quantity import QuantityError
+from gpu_inventory.core.records import Raw, Requests, Unreadable
+from gpu_inventory.core.resources import values
+from gpu_inventory.core.rules import Rules
+from gpu_inventory.core.tallies import file_under, tally
+
+R = TypeVar("R")
+
+WireFields: TypeAlias = Mapping[str, "WireFields | list[WireFields] | None"]
+"""The fields that we read: None for all of one, a mapping for parts, a list for each element."""
+
+Need: TypeAlias = Literal["required", "counted", "standing", "on_demand"]
+"""When a resource is watched, and what rests on it.
+
+required:  always; without it the context is not live.
+counted:   wherever it is served and may be read; the context is only as fresh as it is.
+standing:  the same, but trouble with it costs only the answers that need it.
+on_demand: like standing, from the first time that an answer needs it.
+"""
+
+_MOST_CACHED_REQUESTS = 32
+
+
+def whole(*names: str) -> dict[str, None]:
+    return dict.fromkeys(names)
+
+
+METADATA = whole("name", "namespace", "uid", "resourceVersion")
+CONDITIONS: WireFields = {"conditions": [whole("type", "status", "reason", "message")]}
+
+
+class Reading:
+    """What a context's settings add to the reading of its objects."""
+
+    def __init__(self, naming: Naming, rules: Rules) -> None:
+        self.naming = naming
+        self.rules = rules
+        self._cached = lru_cache(maxsize=4096)(self._accelerators)
+
+    def accelerators(self, requests: Requests) -> Requests:
+        is_usual = len(requests) <= _MOST_CACHED_REQUESTS
+        return self._cached(requests) if is_usual else self._accelerators(requests)
+
+    def _accelerators(self, requests: Requests) -> Requests:
+        return tuple(pair for pair in requests if self.naming.resource(pair[0]))
+
+
+class Store(Generic[R]):
+    """The records of one resource, by `NAMESPACE/NAME` or `NAME`. Subclasses add indexes."""
+
+    def __init__(self) -> None:
+        self.records: dict[str, R | Unreadable] = {}
+        self.unreadable: dict[str, Unreadable] = {}
+        self.unknown_usage: dict[str, int] = {}
+        """Unreadable records, by the node that they are bound to."""
+
+    def get(self, key: str) -> R | None:
+        record = self.records.get(key)
+        return None if isinstance(record, Unreadable) else record
+
+    def readable(self) -> dict[str, R]:
+        return {k: r for k, r in self.records.items() if not isinstance(r, Unreadable)}
+
+    def put(self, key: str, record: R | Unreadable | None) -> None:
+        if (old := self.records.get(key)) is not None:
+            self._enter(key, old, -1)
+        if record is None:
+            self.records.pop(key, None)
+        else:
+            self.records[key] = record
+            self._enter(key, record, 1)
+
+    def _enter(self, key: str, record: R | Unreadable, sign: int) -> None:
+        if not isinstance(record, Unreadable):
+            self._index(key, record, sign)
+            return
+        if sign > 0:
+            self.unreadable[key] = record
+        else:
+            del self.unreadable[key]
+        if record.node:
+            tally(self.unknown_usage, record.node, sign)
+
+    def _index(self, key: str, record: R, sign: int) -> None:
+        """Called with 1 when a record is stored, and with -1 and that record when it goes."""
+
+
+class NamespacedStore(Store[R]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_namespace: dict[str, dict[str, R]] = {}
+
+    def _index(self, key: str, record: R, sign: int) -> None:
+        namespace, _, name = key.partition("/")
+        file_under(self.by_namespace, namespace, name, record, sign)
+
+    def has_unreadable(self, namespace: str) -> bool:
+        return any(key.startswith(f"{namespace}/") for key in self.unreadable)
+
+
+S = TypeVar("S", bound=Store[Any])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Resource(Generic[S]):
+    group: str = ""
+    versions: tuple[str, ...] = ("v1",)
+    """Best first."""
+    plural: str
+    kind: str
+    namespaced: bool = False
+    field_selector: str = ""
+    only: tuple[str, str] | None = None
+    """The namespace and name of the one object that we read."""
+
+    need: Need
+    needed_for: str = ""
+    """Completes "without it, ..." in `check`."""
+    family: str = ""
+    """A dump that holds one resource of a family is taken to hold them all."""
+    after: "Resource[Any] | None" = None
+    """It matters, and is watched, only once that resource has an object."""
+    chart_value: str = ""
+    """The key under the chart's `rbac` that grants it. Without one it is always granted."""
+
+    fields: WireFields
+    reduce: Callable[[Raw, Reading], object]
+    """An object's record, or None if it does not count. May raise one of MALFORMED."""
+    store: type[S]
+    touches: Callable[[str, Any, "Stores"], Iterable[str]] | None = None
+    """The nodes whose accounts a record bears on. It gets unreadable ones too."""
+    bound_to: Callable[[Raw], str | None] | None = None
+    """The node whose usage is unknown if this object cannot be understood."""
+
+    def __repr__(self) -> str:
+        return self.plural
+
+    def path(self, version: str, namespace: str | None = None) -> str:
+        root = f"/apis/{self.group}/{version}" if self.group else f"/api/{version}"
+        namespace = self.only[0] if self.only else namespace
+        scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
+        return f"{root}{scope}/{self.plural}"
+
+    def key(self, raw: Any) -> str | None:
+        """As the API server would store the object, also if it was written by hand."""
+        key = values.object_key(raw)
+        if key is None or self.namespaced == ("/" in key):
+            return key
+        return f"default/{key}" if self.namespaced else key.rpartition("/")[2]
+
+    def read(self, raw: Any, reading: Reading) -> tuple[str, object]:
+        """An object's key, and its record if it counts."""
+        key = self.key(raw)
+        if key is None:
+            return "(unnamed)", self._unreadable("it has no name", raw)
+        if self.only and key != "/".join(self.only):
+            return key, None
+        try:
+            return key, self.reduce(raw, reading)
+        except (QuantityError, values.Unusable) as error:
+            return key, self._unreadable(str(error), raw)
+        except values.MALFORMED:
+            return key, self._unreadable("a field is missing or has the wrong type", raw)
+
+    def _unreadable(self, detail: str, raw: Any) -> Unreadable:
+        try:
+            return Unreadable(detail, self.bound_to(raw) if self.bound_to else None)
+        except values.MALFORMED:
+            return Unreadable(detail)
+
+
+class Stores:
+    """One store for each resource, made when it is first asked for."""
+
+    def __init__(self) -> None:
+        self.made: dict[Resource[Any], Store[Any]] = {}
+
+    def __getitem__(self, resource: Resource[S]) -> S:
+        store = self.made.get(resource)
+        if store is None:
+            store = self.made[resource] = resource.store()
+        return cast(S, store)
+
+
+class StoreOf(Protocol):
+    def __call__(self, resource: Resource[S]) -> S: ...

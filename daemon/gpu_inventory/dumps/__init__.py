@@ -1,0 +1,1 @@
+"""Clusters as saved by kubectl."""

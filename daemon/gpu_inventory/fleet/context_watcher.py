@@ -1,0 +1,258 @@
+"""One context of the fleet: its watchers, and the evidence that their confirmations add up to."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import structlog
+from msgspec.structs import replace
+
+from gpu_inventory.api.state import ContextState
+from gpu_inventory.config.catalog import load_catalog
+from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.records import Notice
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.core.resources.nodes import NODES
+from gpu_inventory.core.resources.pods import PODS
+from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.status import Evidence, Failure, State
+from gpu_inventory.fleet.context_specs import ContextSpec
+from gpu_inventory.fleet.optional import Discovery, OptionalWatch
+from gpu_inventory.fleet.reflector import Counters, Hooks, Reflector
+from gpu_inventory.kube.connection import Connection
+from gpu_inventory.kube.endpoint import Endpoint
+from gpu_inventory.kube.events import ListReason
+from gpu_inventory.kube.limiter import Limiter
+from gpu_inventory.kube.watcher import WatchEnv, Watcher
+
+PATIENCE_SECONDS = 2
+"""How long a start, or an answer, waits for a resource that it can do without."""
+
+_BUG = Failure("protocol", "internal error; please report it with the log")
+_DRA_FORBIDDEN = Notice(
+    "dra_forbidden",
+    "ResourceSlices or ResourceClaims may not be read, so devices offered through DRA are not "
+    "counted; `gpu-inventory check` prints the rule to add",
+)
+_SMALL_LISTS_AT_ONCE = 8
+_RESTART_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetEnv:
+    """What all contexts of a fleet have in common."""
+
+    list_limiter: Limiter
+    plugin_limiter: Limiter
+    now: Callable[[], float]
+    on_change: Callable[[], None]
+    on_listed: Callable[[str, float], None]
+    once: bool
+    """Read each resource one time, and take the result as current."""
+
+
+class ContextWatcher:
+    def __init__(self, spec: ContextSpec, env: FleetEnv) -> None:
+        self.spec = spec
+        self.context = ContextState(spec.name, Ledger(load_catalog(), spec.rules, env.on_change))
+        self._env = env
+        self._valid_seconds = float("inf") if env.once else spec.stale_after_seconds
+        self._hooks = Hooks(
+            on_status=self._assess, on_doubt=self._distrust, on_listed=env.on_listed
+        )
+        self._reflectors = {r: self._reflector(r) for r in RESOURCES if r.need == "required"}
+        self._anchors: list[Watcher] = []
+        self._optional: dict[Resource[Any], OptionalWatch] = {}
+        self._wanted = {r for r in RESOURCES if r.need in ("counted", "standing")}
+        self._start: Callable[[Resource[Any]], None] | None = None
+        self._assess_at = 0.0
+        """When time alone changes the evidence."""
+        self._whole_since: float | None = None
+        self._published: tuple[State, Failure | None, tuple[Notice, ...]] = ("syncing", None, ())
+        self._in_trouble = False
+
+    @property
+    def counters(self) -> dict[str, Counters]:
+        """Of the resources that have been watched."""
+        return {
+            resource.plural: reflector.counters
+            for resource, reflector in self._reflectors.items()
+            if resource.need == "required"
+            or (resource in self._optional and self._optional[resource].standing == "served")
+            or reflector.counters != Counters()
+        }
+
+    async def run(self) -> None:
+        if isinstance(self.spec.target, Failure):
+            return
+        connection = Connection(self.spec.target, self._env.plugin_limiter)
+        try:
+            while True:
+                try:
+                    await self._watch(connection)
+                except Exception:
+                    self._withdraw()
+                    log.exception("context restarted by a bug", context=self.spec.name)
+                await asyncio.sleep(_RESTART_SECONDS)
+        finally:
+            await connection.close()
+
+    def refresh(self, now: float) -> None:
+        """Called before every answer: being live is a matter of the time of asking."""
+        self.context.now = now
+        if now > self._assess_at:
+            self._assess()
+
+    def start_what_matters(self) -> None:
+        """A resource may matter only once another has an object."""
+        if self._startable():
+            self._assess()
+
+    def demand(self, resources: Iterable[Resource[Any]]) -> bool:
+        """Watch these from now on. True if the first list of one of them is still to come."""
+        resources = [resource for resource in resources if resource.need != "required"]
+        self._wanted.update(resources)
+        self.start_what_matters()
+        return any(self._optional[r].is_undecided for r in resources if r in self._optional)
+
+    def _reflector(self, resource: Resource[Any]) -> Reflector:
+        return Reflector(self.spec.name, resource, self.context.ledger, self._hooks)
+
+    async def _watch(self, connection: Connection) -> None:
+        spec, once = self.spec, self._env.once
+        discovery = Discovery(connection, spec.stale_after_seconds, self._env.now)
+        small_lists = Limiter(_SMALL_LISTS_AT_ONCE)
+
+        def watcher(resource: Resource[Any], version: str) -> Watcher:
+            is_anchor = resource.need == "required"
+            env = WatchEnv(
+                stale_after_seconds=spec.stale_after_seconds,
+                limiter=self._env.list_limiter if is_anchor else small_lists,
+                now=self._env.now,
+                is_anchor=is_anchor,
+            )
+            endpoint = Endpoint(connection, resource, spec.decoder, version)
+            return Watcher(endpoint, self._reflectors[resource], env)
+
+        def start(resource: Resource[Any]) -> None:
+            reflector = self._reflectors.setdefault(resource, self._reflector(resource))
+            make = partial(watcher, resource)
+            watch = OptionalWatch(resource, reflector, discovery, make, self._assess)
+            self._optional[resource] = watch
+            tasks.create_task(watch.run(once=once))
+
+        async with asyncio.TaskGroup() as tasks:
+            try:
+                self._optional, self._start = {}, start
+                self._anchors = [watcher(resource, "v1") for resource in (NODES, PODS)]
+                for anchor in self._anchors:
+                    tasks.create_task(anchor.run(once=once))
+                self._assess()
+                await asyncio.Event().wait()  # More may be demanded at any time.
+            finally:
+                self._start = None
+
+    def _startable(self) -> list[Resource[Any]]:
+        if self._start is None or self._reflectors[NODES].confirmed_at is None:
+            return []
+        stores = self.context.ledger.stores
+        return [
+            resource
+            for resource in self._wanted - self._optional.keys()
+            if resource.after is None or stores[resource.after].records
+        ]
+
+    def _distrust(self, reason: ListReason) -> None:
+        for watcher in (*self._anchors, *(watch.watcher for watch in self._optional.values())):
+            if watcher:
+                watcher.distrust(reason)
+
+    def _withdraw(self) -> None:
+        """After a bug, nothing counts as confirmed until it has been listed again."""
+        self.context.evidence = replace(self.context.evidence, valid_seconds=0, trouble=_BUG)
+        for reflector in self._reflectors.values():
+            reflector.confirmed_at, reflector.trouble = None, _BUG
+        self._assess_at = 0
+        self.context.ledger.redraw_all()
+
+    def _assess(self) -> None:
+        context = self.context
+        context.now = now = self._env.now()
+        for resource in self._startable():
+            assert self._start is not None
+            self._start(resource)
+        for watch in self._optional.values():
+            watch.note_status()
+        counted = {r: w for r, w in self._optional.items() if r.need == "counted"}
+        is_dra_forbidden = any(watch.standing == "forbidden" for watch in counted.values())
+        context.notices = (_DRA_FORBIDDEN,) if is_dra_forbidden else ()
+        context.evidence = self._evidence(now, [] if is_dra_forbidden else list(counted.values()))
+        expiries = self._note_known(now)
+
+        if context.evidence.confirmed_at is not None:
+            expiries.append(context.evidence.confirmed_at + context.evidence.valid_seconds)
+        elif self._whole_since is not None:
+            expiries.append(self._whole_since + PATIENCE_SECONDS)
+        self._publish()
+        self._assess_at = min((at for at in expiries if at >= now), default=float("inf"))
+
+    def _evidence(self, now: float, counted: list[OptionalWatch]) -> Evidence:
+        if isinstance(self.spec.target, Failure):
+            return Evidence(trouble=self.spec.target)
+        before, pods = self.context.evidence, self._reflectors[PODS]
+        parts = [self._reflectors[NODES], *([] if pods.is_forbidden else [pods])]
+        parts += [watch.reflector for watch in counted]
+        trouble = next((part.trouble for part in parts if part.trouble), None)
+        times = [part.confirmed_at for part in parts if part.confirmed_at is not None]
+        if len(times) < len(parts) or now > min(times) + self._valid_seconds:
+            return replace(before, trouble=trouble, valid_seconds=0)
+        if before.confirmed_at is None:
+            self._whole_since = self._whole_since or now
+            is_waiting = any(watch.is_undecided for watch in self._optional.values())
+            if is_waiting and now <= self._whole_since + PATIENCE_SECONDS:
+                return Evidence()
+        return Evidence(
+            confirmed_at=min(times),
+            valid_seconds=self._valid_seconds,
+            trouble=trouble,
+            without_pods=pods.trouble if pods.is_forbidden else None,
+        )
+
+    def _note_known(self, now: float) -> list[float]:
+        """Tell the ledger which stores are whole and current. Returns when each stops being so."""
+        known: set[Resource[Any]] = {NODES, PODS}
+        expiries = []
+        for resource, watch in self._optional.items():
+            confirmed_at = watch.reflector.confirmed_at
+            if confirmed_at is not None:
+                expiries.append(confirmed_at + self._valid_seconds)
+                # An old view of what is counted stays, since the whole context then says so.
+                if resource.need == "counted" or now <= expiries[-1]:
+                    known.add(resource)
+        # Slices without their claims would show every device as free, so all count or none.
+        counted = {resource for resource in RESOURCES if resource.need == "counted"}
+        standings = {watch.standing for r, watch in self._optional.items() if r in counted}
+        if not counted <= known or len(standings) > 1:
+            known -= counted
+        self.context.ledger.set_known(known)
+        return expiries
+
+    def _publish(self) -> None:
+        """Logs when trouble starts and when the state changes, never on a mere retry."""
+        context, (old_state, _, old_notices) = self.context, self._published
+        state, trouble = context.state, context.evidence.trouble or context.error
+        was_in_trouble, self._in_trouble = self._in_trouble, trouble is not None
+        if (state, context.error, context.notices) != self._published:
+            self._published = (state, context.error, context.notices)
+            self._env.on_change()
+        if trouble and (state != old_state or not was_in_trouble):
+            event = "context is not confirming" if state == "live" else f"context is {state}"
+            log.warning(event, context=context.name, reason=trouble.reason, detail=trouble.detail)
+        elif state == "live" and not trouble and (old_state != "live" or was_in_trouble):
+            log.info("context is live", context=context.name)
+        for notice in set(context.notices) - set(old_notices):
+            log.warning(notice.detail, context=context.name, reason=notice.reason)

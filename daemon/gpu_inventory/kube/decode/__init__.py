@@ -1,0 +1,1 @@
+"""From the bytes of a list or a watch to raw objects."""

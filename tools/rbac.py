@@ -1,0 +1,46 @@
+"""Writes the RBAC rules of the chart and of the plain manifest, from the registry of resources."""
+
+import re
+from pathlib import Path
+
+from gpu_inventory.core.resources import RESOURCES
+
+CONFIG = Path(__file__).parents[1] / "config"
+CHART = CONFIG / "helm/gpu-inventory/templates/_rules.tpl"
+PLAIN = CONFIG / "kubernetes/rbac.yaml"
+
+_NOTE = "Written by `make generated`, from the registry of resources."
+
+
+def _rules(*, as_template: bool) -> str:
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for resource in RESOURCES:
+        name = resource.only[1] if resource.only else ""
+        groups.setdefault((resource.chart_value, resource.group, name), []).append(resource.plural)
+    lines = []
+    for (value, group, name), plurals in groups.items():
+        rule = [
+            f'- apiGroups: ["{group}"]',
+            f"  resources: [{', '.join(plurals)}]",
+            *([f"  resourceNames: [{name}]"] if name else []),
+            "  verbs: [list, watch]",
+        ]
+        if as_template and value:
+            # Values that were stored before the key existed lack it.
+            rule = [f'{{{{- if dig "{value}" true .Values.rbac }}}}', *rule, "{{- end }}"]
+        lines += rule if as_template else [f"  {line}" for line in rule]
+    return "\n".join(lines) + "\n"
+
+
+def generate() -> dict[Path, str]:
+    head = f'{{{{/* {_NOTE} */}}}}\n{{{{- define "gpu-inventory.rules" -}}}}\n'
+    rules = f"rules:  # {_NOTE}\n{_rules(as_template=False)}"
+    return {
+        CHART: f"{head}{_rules(as_template=True)}{{{{- end }}}}\n",
+        PLAIN: re.sub(r"^rules:.*\n(  .*\n)+", rules, PLAIN.read_text(), flags=re.M),
+    }
+
+
+if __name__ == "__main__":
+    for file, text in generate().items():
+        file.write_text(text)
