@@ -38,6 +38,13 @@ defaults:
 #     model_aliases: {G2: A10}
 #     resources: [example.com/fpga]            # more resources to count as whole accelerators
 #     pod_labels: [team]                       # kept, to tell who holds the devices
+#     display_name: eu                         # for tables and the page
+#     node_pools:                              # what it may grow by; wins over what is discovered
+#     - name: h100
+#       labels: {cloud.google.com/gke-nodepool: h100, cloud.google.com/gke-accelerator: nvidia-h100-80gb}
+#       max_nodes: 8
+#       allocatable: {nvidia.com/gpu: 8, cpu: 200, memory: 1800Gi}
+#       taints: []
 
 metrics:
   per_node: true
@@ -46,10 +53,15 @@ metrics:
 auth:
   # Bearer tokens, one a line. Changes apply at once.
   # token_file: /etc/gpu-inventory/tokens
+  # Tokens that may also make and end holds. With neither file, holds work on loopback only.
+  # hold_token_file: /etc/gpu-inventory/hold-tokens
   # Ask no token of loopback peers that carry no proxy header.
   trust_loopback: false
   # Needed to listen beyond loopback without token_file.
   allow_anonymous: false
+
+# Holds live in memory, unless replicas share them through a ConfigMap. A change needs a restart.
+# holds: {store: {context: in-cluster, namespace: gpu-inventory}}
 
 # Renewed files are picked up by themselves.
 # tls: {cert_file: tls.crt, key_file: tls.key}

@@ -41,8 +41,8 @@ def on_a_terminal(*arguments, **environment):
 
 def test_status_at_a_glance(dump):
     assert command("status", "--file", dump).stdout.splitlines() == [
-        "CONTEXT  MODEL  FREE  OF  USAGE                 MAX/NODE  PENDING  NOTES",
-        "file     H100     10  24  #####xxxxxxx........         8        9  8 unavailable",
+        "CONTEXT  MODEL  FREE  OF  USAGE       MAX/NODE  PENDING  NOTES",
+        "file     H100     10  24  ##xxx.....         8        9  8 unavailable",
     ]
     assert "cordoned" in command("status", "--nodes", "--file", dump).stdout
     assert "H100:6" in command("status", "--pods", "--file", dump).stdout
@@ -103,13 +103,13 @@ def test_fit_finds_the_workload_in_a_file(dump, tmp_path, encoding):
 
 
 def test_bad_usage_and_input_exit_2(dump, tmp_path):
-    (tmp_path / "two").write_text(yaml.safe_dump_all([pod("a"), pod("b")]))
+    (tmp_path / "two").write_text("kind: Service")
     for arguments, said in [
         (["fit"], "MODEL:COUNT"),
         (["fit", "H100:x"], "whole number"),
         (["fit", "H100:0"], "count"),
         (["fit", "H100:1", "--memory", "8GB"], "not a quantity"),
-        (["fit", "-f", tmp_path / "two"], "2 workloads"),
+        (["fit", "-f", tmp_path / "two"], "holds no workload"),
         (["fit", "1", "--wait", "5"], "never changes"),
         (["status", "--context", "x"], "those watched are file"),
         (["status", "--nodes", "--pods"], "one of"),
@@ -174,7 +174,7 @@ def test_a_terminal_shows_progress_and_then_follows_the_clusters(plane):
         try:
             shows("Listing")
             plane.create(pod("p", "a", 4))
-            shows("█" * 10)
+            shows("█" * 5)
             watch.send_signal(signal.SIGINT)
             assert watch.wait(30) == 0
         finally:

@@ -1,12 +1,10 @@
-import itertools
 import random
 
 import pytest
 
-from gpu_inventory.core.fit import fit, may_fit
-from gpu_inventory.core.job import Job
+from gpu_inventory.core.node_index import NodeIndex
 from gpu_inventory.core.records import Requirement
-from gpu_inventory.core.selectors import NodeTerm, NodeTerms, Toleration, Values, requirements
+from gpu_inventory.core.selectors import NodeTerm, requirements
 from tests.support.answers import client_of, cluster
 from tests.support.objects import (
     DRIVER,
@@ -17,10 +15,12 @@ from tests.support.objects import (
     claim,
     claiming_pod,
     ledger_of,
+    listed,
     node,
     pod,
     resource_slice,
     taint,
+    thing,
 )
 
 
@@ -135,18 +135,6 @@ def test_a_nominated_pod_is_in_the_way_of_equal_and_lower_priorities_but_not_of_
     assert doubts(best(client, manifest=pod("q", priorityClassName="high"))) == ["priority_class"]
 
 
-def test_the_quick_test_for_waiters_never_rules_out_a_job_that_fits():
-    ledger = ledger_of(node("a"), node("b", taints=[taint("x")]), pod("p", "a", 6, priority=-1))
-    verdicts = set()
-    for count, replicas, preempt in itertools.product((1, 4, 8), (1, 2, 10, 11), (False, True)):
-        everything = (Toleration(operator="Exists"),)
-        job = Job(
-            requests=(), count=count, replicas=replicas, preempt=preempt, tolerations=everything
-        )
-        verdicts.add((fit(ledger, job).max_replicas >= replicas, may_fit(ledger, job)))
-    assert verdicts - {(False, True)} == {(True, True), (False, False)}
-
-
 def test_node_name_allows_one_node():
     client = cluster(node("a"), node("b", 4, unschedulable=True))
     assert best(client, manifest=pod("p", "b"))["max_replicas"] == 4
@@ -155,16 +143,6 @@ def test_node_name_allows_one_node():
 @pytest.mark.parametrize(
     ("spec", "reasons"),
     [
-        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}]}}}, ["pod_affinity"]),
-        (
-            {"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "z"}]}}},
-            ["pod_anti_affinity"],
-        ),
-        (
-            {"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]},
-            ["topology_spread"],
-        ),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, []),
         ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, ["volumes"]),
         (
             {
@@ -175,15 +153,11 @@ def test_node_name_allows_one_node():
             },
             [],
         ),
-        ({"initContainers": [{"name": "i", "ports": [{"hostPort": 80}]}]}, ["host_ports"]),
+        ({"volumes": [{"name": "v", "awsElasticBlockStore": {"volumeID": "x"}}]}, ["volumes"]),
         (
-            {
-                "initContainers": [{"name": "i", "ports": [{"containerPort": 80}]}],
-                "hostNetwork": True,
-            },
-            ["host_ports"],
+            {"resourceClaims": [{"name": "c", "resourceClaimName": "c"}]},
+            ["resource_claims", "dra_forbidden"],
         ),
-        ({"resourceClaims": [{"name": "c"}]}, ["resource_claims"]),
         ({"schedulerName": "volcano"}, ["custom_scheduler"]),
         ({"schedulingGates": [{"name": "q"}]}, ["scheduling_gates"]),
         ({"runtimeClassName": "kata"}, ["runtime_class"]),
@@ -203,15 +177,18 @@ def test_a_toleration_that_a_manifest_lacks_makes_it_inexact():
     )
 
 
-def test_another_pods_anti_affinity_makes_it_inexact_only_if_it_could_match():
+def test_another_pods_anti_affinity_keeps_off_the_pods_that_it_matches():
     term = {
         "labelSelector": {"matchLabels": {"app": "db"}},
         "topologyKey": "kubernetes.io/hostname",
     }
     client = cluster(node("n"), pod("db", "n", 0, affinity={"podAntiAffinity": {REQUIRED: [term]}}))
-    assert doubts(best(client, manifest=pod("p", labels={"app": "db"}))) == ["pod_anti_affinity"]
-    assert doubts(best(client, manifest=pod("p", labels={"app": "db"}, namespace="other"))) == []
-    assert doubts(best(client, "H100", 1)) == []
+    answers = [
+        best(client, manifest=pod("p", labels={"app": "db"})),
+        best(client, manifest=pod("p", labels={"app": "db"}, namespace="other")),
+        best(client, "H100", 1),
+    ]
+    assert [(a["fits"], doubts(a)) for a in answers] == [(False, []), (True, []), (True, [])]
 
 
 def test_dra_devices_serve_a_count_inexactly_and_never_a_plugin_request():
@@ -219,7 +196,10 @@ def test_dra_devices_serve_a_count_inexactly_and_never_a_plugin_request():
     answer = best(client, "H100", 1)
     assert (answer["resource"], answer["max_replicas"], doubts(answer)) == (DRIVER, 3, ["dra"])
     assert not best(client, manifest=pod("p"))["fits"]
-    assert best(client, manifest=claiming_pod("p", None, "x"))["resource"] == DRIVER
+    assert (
+        best(client, manifest=listed(claim("x"), claiming_pod("p", None, "x")))["resource"]
+        == DRIVER
+    )
 
 
 def test_neuron_cores_and_devices_draw_on_the_same_chips():
@@ -282,7 +262,9 @@ def test_terms_for_dra_nodes_come_back_as_they_were_sent():
     terms = best(client, "H100", 1)["node_selector_terms"][1:]
     manifest = claiming_pod("p", None, "x")
     manifest["spec"]["affinity"] = affinity(*terms)
-    answer = best(client, manifest=manifest)
+    manifest["spec"]["resourceClaims"] = [{"name": "gpus", "resourceClaimTemplateName": "t"}]
+    one_each = thing("ResourceClaimTemplate", "t", spec={"spec": claim("x")["spec"]})
+    answer = best(client, manifest=listed(manifest, one_each))
     assert (answer["max_replicas"], answer["node_selector_terms"]) == (6, terms)
 
 
@@ -290,7 +272,7 @@ def test_indexed_terms_match_what_trying_each_one_does():
     rng, words, outcomes = random.Random(1), ["", "a", "b"], set()
 
     def requirement(key, operators):
-        return Requirement(key, rng.choice(operators), Values(rng.sample(words, rng.randint(1, 2))))
+        return Requirement(key, rng.choice(operators), tuple(rng.sample(words, rng.randint(1, 2))))
 
     def term():
         operators = ["In", "In", "NotIn", "Exists", "DoesNotExist"]
@@ -299,10 +281,10 @@ def test_indexed_terms_match_what_trying_each_one_does():
         return NodeTerm(tuple(requirement(key, operators) for key in keys), fields)
 
     for _ in range(3000):
-        terms, name = NodeTerms(term() for _ in range(rng.randint(1, 3))), rng.choice(words[1:])
+        terms, name = [term() for _ in range(rng.randint(1, 3))], rng.choice(words[1:])
         labels = {key: rng.choice(words) for key in ("x", "metadata.name") if rng.random() < 0.7}
         matching = [term for term in terms if term.matches(name, labels)]
-        assert terms.match(name, labels) in (matching or [None])
+        assert NodeIndex({name: labels}).matching((), terms) == bool(matching)
         outcomes.add(bool(matching))
     assert outcomes == {True, False}
 

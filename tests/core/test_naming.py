@@ -7,6 +7,7 @@ from gpu_inventory.config.catalog import load_catalog
 from tests.support.answers import cluster, rows
 from tests.support.objects import GPU, H100, PRODUCT, ledger_of, node, pod, put
 
+TYPE = "node.kubernetes.io/instance-type"
 GKE = "cloud.google.com/gke-accelerator"
 TABLE = [
     (*where.split(), value, name)
@@ -42,7 +43,7 @@ def test_every_model_in_the_catalog_names_itself():
     catalog = load_catalog()
     names = [name for models in catalog.data.models.values() for name in models]
     assert [catalog.card(name).name for name in names] == names
-    assert all(catalog.card(name).vendor for name in catalog.data.instance_types.values())
+    assert all(catalog.card(kind.card).vendor for kind in catalog.data.instance_types.values())
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,21 @@ def test_every_model_in_the_catalog_names_itself():
             [GPU],
             "A100-80GB whole",
         ),
-        ({}, ["huawei.com/Ascend910", "huawei.com/Ascend910-memory"], "unknown whole"),
+        ({}, ["huawei.com/Ascend910", "huawei.com/Ascend910-memory"], "Ascend910 whole"),
+        ({}, ["huawei.com/Ascend910B4-1"], "Ascend910B whole"),
+        ({}, ["huawei.com/Ascend310P-4c.3cpu"], "Ascend310P-4c.3cpu slice"),
+        ({PRODUCT: "GRID-T4-16Q"}, [GPU], "T4-16Q slice"),
+        ({PRODUCT: "NVIDIA-A10-4Q", TYPE: "Standard_NV6ads_A10_v5"}, [GPU], "A10-4Q slice"),
+        ({TYPE: "Standard_NV12ads_A10_v5"}, [GPU], "A10-1of3 slice"),
+        ({TYPE: "gr6f.4xlarge", PRODUCT: "NVIDIA-L4"}, [GPU], "L4-1of2 slice"),
+        ({PRODUCT: H100}, ["nvidia.com/GA102GL_A10"], "A10 whole"),
+        ({}, ["nvidia.com/GA100_A100_PCIE_80GB"], "A100-80GB whole"),
+        ({}, ["nvidia.com/NVIDIA_A10-12Q"], "A10-12Q slice"),
+        ({}, ["nvidia.com/GA102_HIGH_DEFINITION_AUDIO_CONTROLLER"], ""),
+        ({"amd.com/gpu.device-id": "74a5"}, ["amd.com/gpu"], "MI325X whole"),
+        ({"amd.com/gpu.device-id": "ffff"}, ["amd.com/gpu"], "unknown whole"),
+        ({GKE: "nvidia-l4", f"{GKE}-count": "1"}, [GPU], "L4-SHARED shared"),
+        ({GKE: "nvidia-l4", f"{GKE}-count": "4"}, [GPU], "L4 whole"),
         (
             {},
             [
@@ -164,7 +179,7 @@ def test_a_nonsense_label_costs_a_warning(labels, model, reason):
 
 def test_a_pod_event_never_consults_the_catalog(monkeypatch):
     ledger = ledger_of(node("n"), pod("first", "n"))
-    for method in ("card", "resource", "instance_card"):
+    for method in ("card", "resource", "machine"):
         monkeypatch.setattr(ledger.naming.catalog, method, None)
     put(ledger, pod("second", "n", 2))
     put(ledger, node("n", unschedulable=True))

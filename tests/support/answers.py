@@ -5,11 +5,12 @@ import json
 import msgspec
 
 from gpu_inventory.api import fits
+from gpu_inventory.api.questions import question_from_body
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.client import _client_over
 from gpu_inventory.core.status import Evidence
-from tests.support.objects import ledger_of
+from tests.support.objects import ledger_of, whole_ledger
 
 EVIDENCE = {"live": Evidence(confirmed_at=0), "stale": Evidence(confirmed_at=-9, valid_seconds=1)}
 
@@ -24,7 +25,7 @@ class Direct:
         if method == "GET":
             answer = ROUTES[path].answer(self.fleet_state, parameters)
         else:
-            question = fits.question_from_body(json.dumps(body).encode())
+            question = question_from_body(json.dumps(body).encode())
             answer = fits.answer(self.fleet_state, question)
         return msgspec.json.decode(msgspec.json.encode(answer))
 
@@ -43,6 +44,14 @@ def client_of(states=(), **ledgers):
 
 def cluster(*objects, **rules):
     return client_of(a=ledger_of(*objects, **rules))
+
+
+def whole_cluster(*objects, **rules):
+    return client_of(a=whole_ledger(*objects, **rules))
+
+
+def reasons(answer):
+    return [warning["reason"] for warning in answer["warnings"]]
 
 
 def rows(client, *keys):

@@ -14,8 +14,24 @@ import yaml
 from tests.support.programs import program, reserve_port, wait_until
 
 TOKENS = {user: f"token-of-{user}-5e1f" for user in ("admin", "reader", "nobody")}
-_GATES = "--feature-gates=DRAPartitionableDevices=true,DRADeviceTaints=true"
-_CLUSTER_SCOPED = {"Node", "Namespace", "ResourceSlice", "DeviceClass", "PriorityClass"}
+_GATES = (
+    "--feature-gates=DRAPartitionableDevices=true,DRADeviceTaints=true,DRAExtendedResource=true"
+)
+_CLUSTER_SCOPED = {
+    "Node",
+    "Namespace",
+    "ResourceSlice",
+    "DeviceClass",
+    "PriorityClass",
+    "RuntimeClass",
+    "PersistentVolume",
+    "StorageClass",
+    "DeviceTaintRule",
+    "CustomResourceDefinition",
+    "ResourceFlavor",
+    "Cohort",
+    "NodePool",
+}
 _DRA = "/apis/resource.k8s.io/v1"
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
@@ -197,7 +213,12 @@ class ControlPlane:
                     "POST", "/api/v1/namespaces", {"metadata": {"name": namespace}}, tolerate=[409]
                 )
             self.call("POST", collection(raw), raw, tolerate=[409] * (raw["kind"] == "Namespace"))
-            if raw["kind"] in ("Pod", "ResourceClaim") and raw.get("status") not in (
+            if raw["kind"] in (
+                "Pod",
+                "ResourceClaim",
+                "PersistentVolumeClaim",
+                "ResourceQuota",
+            ) and raw.get("status") not in (
                 None,
                 {},
                 {"phase": "Pending"},
@@ -273,7 +294,8 @@ class ControlPlane:
             claim |= {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim"}
             self.patch(claim, {"metadata": {"finalizers": None}})
             self.delete(claim)
-        for path in ("/api/v1/nodes", f"{_DRA}/resourceslices", f"{_DRA}/deviceclasses"):
+        rules = f"{_DRA}alpha3/devicetaintrules"
+        for path in ("/api/v1/nodes", f"{_DRA}/resourceslices", f"{_DRA}/deviceclasses", rules):
             self.call("DELETE", path)
 
     def reset(self):

@@ -164,7 +164,7 @@ def command(*arguments, code=0, stdin=None, environment=()):
         env=os.environ | dict(environment),
     )
     assert "Traceback" not in result.stderr, result.stderr
-    assert result.returncode == code, result.stdout + result.stderr
+    assert code in (None, result.returncode), result.stdout + result.stderr
     return result
 
 

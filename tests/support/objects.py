@@ -124,3 +124,87 @@ def ledger_of(*objects, **rules):
     for raw in objects:
         put(ledger, raw)
     return ledger
+
+
+def thing(kind, name, namespace=None, **fields):
+    """An object of any kind that we read."""
+    resource = BY_KIND[kind]
+    version = f"{resource.group}/{resource.versions[0]}".lstrip("/")
+    metadata = {"name": name} | (
+        {"namespace": namespace or "default"} if resource.namespaced else {}
+    )
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
+
+
+def device_class(name=DRIVER, type_="gpu", **spec):
+    cel = f'device.driver == "{DRIVER}" && device.attributes["{DRIVER}"].type == "{type_}"'
+    return thing("DeviceClass", name, spec={"selectors": [{"cel": {"expression": cel}}], **spec})
+
+
+def quota(name, hard, used=(), namespace=None, **spec):
+    hard = {key: str(value) for key, value in hard.items()}
+    status = {
+        "hard": hard,
+        "used": dict.fromkeys(hard, "0") | {k: str(v) for k, v in dict(used).items()},
+    }
+    return thing("ResourceQuota", name, namespace, spec={"hard": hard, **spec}, status=status)
+
+
+def kueue(gpus, reserved=0, waiting=0):
+    """The queue `research` of the default namespace, with one flavor."""
+    active = [{"type": "Active", "status": "True"}]
+    flavors = [{"name": "h100", "resources": [{"name": GPU, "nominalQuota": gpus}]}]
+    return [
+        thing("ResourceFlavor", "h100", spec={"nodeLabels": {PRODUCT: H100}}),
+        thing(
+            "LocalQueue",
+            "research",
+            spec={"clusterQueue": "research"},
+            status={"conditions": active},
+        ),
+        thing(
+            "ClusterQueue",
+            "research",
+            spec={
+                "namespaceSelector": {},
+                "resourceGroups": [{"coveredResources": [GPU], "flavors": flavors}],
+            },
+            status={
+                "conditions": active,
+                "pendingWorkloads": waiting,
+                "flavorsReservation": [
+                    {"name": "h100", "resources": [{"name": GPU, "total": reserved}]}
+                ],
+            },
+        ),
+    ]
+
+
+def template(gpus=1, labels=(), annotations=(), **spec):
+    metadata = {"labels": dict(labels), "annotations": dict(annotations)}
+    return {"metadata": metadata, "spec": pod("p", None, gpus, **spec)["spec"]}
+
+
+def workload(api_version, kind, name="w", metadata=(), **spec):
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": name, **dict(metadata)},
+        "spec": spec,
+    }
+
+
+def job(name, replicas, gpus=1, metadata=(), **spec):
+    pods = template(gpus, restartPolicy="Never", **spec)
+    return workload("batch/v1", "Job", name, metadata, parallelism=replicas, template=pods)
+
+
+def listed(*documents):
+    return {"apiVersion": "v1", "kind": "List", "items": list(documents)}
+
+
+def whole_ledger(*objects, **rules):
+    """As from a daemon that may read everything."""
+    ledger = ledger_of(*objects, **rules)
+    ledger.set_known(BY_KIND.values())
+    return ledger

@@ -41,9 +41,9 @@ def reserve_port():
         return address[1]
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=60, what=""):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        assert time.monotonic() < deadline, f"still false after {seconds} s {what}"
         time.sleep(0.05)
     return result

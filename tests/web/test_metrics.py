@@ -24,6 +24,7 @@ async def test_a_golden_scrape(served, store):
         "relists_total",
         "errors_total",
         "drift_total",
+        "holds_total",
         "config_last_reload_successful",
         "build_info",
         *(
@@ -44,6 +45,8 @@ async def test_a_golden_scrape(served, store):
         "free_devices": (2, *row),
         "unavailable_devices": (0, *row),
         "largest_free_devices": (2, *row),
+        "stranded_devices": (0, *row),
+        "held_devices": (0, *row),
         "pending_devices": (0, "a", GPU),
         "gated_devices": (0, "a", GPU),
         "namespace_used_devices": (6, *row, "default"),

@@ -1,9 +1,10 @@
-"""Every answer's shape. These definitions also make the OpenAPI document."""
+"""The shapes of the answers that list and count. The OpenAPI document is made from them."""
 
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from gpu_inventory.core.accounts.sheet import Cause
 from gpu_inventory.core.records import Kind, Notice, Taint
 from gpu_inventory.core.resources.pods import Owner, Waiting
 from gpu_inventory.core.status import Failure, State
@@ -27,6 +28,9 @@ class Row(Struct):
     preemptible: int | None
     free: int | None
     unavailable: int | None
+    stranded: int | None
+    held: int | None
+    memory_gb: float | None
 
 
 class ContextRow(Row):
@@ -36,6 +40,7 @@ class ContextRow(Row):
 
 class NodeRow(Row):
     product: str | None
+    unavailable_reason: Cause | None
 
 
 class Total(Struct):
@@ -49,6 +54,9 @@ class Total(Struct):
     preemptible: int = 0
     free: int = 0
     unavailable: int = 0
+    stranded: int = 0
+    held: int = 0
+    memory_gb: float | None = None
 
 
 class Pending(Struct):
@@ -59,6 +67,22 @@ class Pending(Struct):
     gated: int
 
 
+class Headroom(Struct):
+    """Devices that an autoscaler may still add. `count` is null for no known limit."""
+
+    model: str
+    kind: Kind
+    resource: str
+    count: int | None
+
+
+class Missing(Struct):
+    """Ready nodes whose labels or instance type promise accelerators, and that offer none."""
+
+    model: str
+    nodes: int
+
+
 class ContextEntry(Struct):
     name: str
     state: State
@@ -67,6 +91,10 @@ class ContextEntry(Struct):
     warnings: list[Notice]
     accelerators: list[ContextRow]
     pending: list[Pending] | None
+    headroom: list[Headroom]
+    missing: list[Missing]
+    pod_labels: tuple[str, ...]
+    display_name: str | UnsetType = UNSET
 
 
 class Inventory(Answer):
@@ -77,6 +105,7 @@ class Inventory(Answer):
 class ContextState(Struct):
     name: str
     state: State
+    display_name: str | UnsetType = UNSET
 
 
 class Listing(Answer):
@@ -117,6 +146,7 @@ class NodeEntry(Struct):
     cpu_millis: Amounts
     memory_bytes: Amounts
     accelerators: list[NodeRow]
+    missing: str | None
 
 
 class Nodes(Page):
@@ -162,54 +192,38 @@ class Namespaces(Listing):
     namespaces: list[NamespaceEntry]
 
 
-class Expression(Struct):
-    key: str
-    operator: str
-    values: tuple[str, ...] | UnsetType = UNSET
+class UsageEntry(Struct):
+    """`key` is null for the pods that lack the label. An owner is `NAMESPACE/KIND/NAME`."""
+
+    key: str | None
+    model: str
+    kind: Kind
+    used: int = 0
+    pods: int = 0
+    oldest_started: str | None = None
 
 
-class SelectorTerm(Struct, rename="camel"):
-    """An entry of a pod's required node affinity."""
-
-    match_expressions: list[Expression] | UnsetType = UNSET
-    match_fields: list[Expression] | UnsetType = UNSET
+class Usage(Listing):
+    usage: list[UsageEntry]
 
 
-class Placed(Struct):
-    node: str
-    replicas: int
+class QueueEntry(Struct, kw_only=True):
+    """A ClusterQueue's `limit` is its own quota; `available` includes what it may borrow."""
 
-
-class Rejected(Struct, kw_only=True):
-    reason: str
-    resource: str | UnsetType = UNSET
-    nodes: int
-
-
-class ContextFit(Struct):
-    """`fits` and `max_replicas` are null unless the context is live."""
-
+    context: str
+    kind: Literal["ResourceQuota", "ClusterQueue"]
+    namespace: str | None
     name: str
-    state: State
-    fits: bool | None
-    exact: bool
-    warnings: list[Notice]
-    model: str | None
-    resource: str | None
-    max_replicas: int | None
-    pending: int | None
-    node_selector_terms: list[SelectorTerm]
-    placement: list[Placed]
-    rejected: list[Rejected]
+    resource: str
+    flavor: str | None
+    limit: int
+    used: int | None
+    available: int | None
+    waiting: int | None
 
 
-class FitAnswer(Answer):
-    """`fits` is null when nothing fits but a selected context is not live."""
-
-    fits: bool | None
-    exact: bool
-    replicas: int
-    contexts: list[ContextFit]
+class Queues(Listing):
+    queues: list[QueueEntry]
 
 
 class Problem(Struct):

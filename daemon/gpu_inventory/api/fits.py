@@ -1,151 +1,145 @@
-"""A fit request, and its answer across contexts."""
+"""A fit's answer across contexts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
-from gpu_inventory.api import bodies
+from gpu_inventory.api import fit_bodies
+from gpu_inventory.api.fit_results import context_fit, pod_sets_as_read, unknown_fit
 from gpu_inventory.api.inventory import absent_models
-from gpu_inventory.api.manifest import job_from_manifest
-from gpu_inventory.api.queries import FitQuery, FitRequest
+from gpu_inventory.api.questions import Question
 from gpu_inventory.api.state import ContextState, FleetState
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.fit import fit
-from gpu_inventory.core.job import Job
-from gpu_inventory.core.quantity import QuantityError, parse_amount
-from gpu_inventory.core.records import Notice, Requirement
-from gpu_inventory.core.selectors import equalities
-from gpu_inventory.core.validation import convert
+from gpu_inventory.core.fit.answer import SEARCH_STEPS, as_scheduled, fit
+from gpu_inventory.core.fit.result import Fit
+from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.records import Notice
+from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.workloads.pinning import pinned
 
-# With this hook a number out of range is infinite, and validation can name its field.
-_JSON = msgspec.json.Decoder(float_hook=float)
-
-
-class Question(Struct, frozen=True):
-    job: Job
-    contexts: tuple[str, ...]
-    wait_seconds: float
+_EXACT_YES, _YES, _COULD_GROW, _NOT_EXACT_ENOUGH, _NO, _NOT_LIVE = range(6)
+_LEAST_SEARCH_STEPS = 2000
 
 
-def question_from_body(body: bytes) -> Question:
-    try:
-        written = _JSON.decode(body)
-    except RecursionError:
-        raise InputError("the body nests too deeply to be a fit request") from None
-    except (msgspec.DecodeError, UnicodeError) as error:
-        example = '{"model": "H100", "count": 8}'
-        raise InputError(f"the body is not JSON ({error}); send one like {example}") from None
-    request = convert(written, FitRequest)
-    request.check_globs()
-    return _question(request)
+class Judged(NamedTuple):
+    """One context's answer."""
+
+    rank: tuple[int, int, int]
+    context: ContextState
+    fit: Fit | None
+    body: fit_bodies.ContextFit
 
 
-def question_from_query(query: FitQuery) -> Question:
-    fields: dict[str, Any] = structs.asdict(query)
-    fields["contexts"] += fields.pop("context")
-    return _question(FitRequest(**fields))
+class Verdict(Struct):
+    body: fit_bodies.FitAnswer
+    best: Judged
+    wanted: Mapping[str, set[Resource[Any]]]
+    """By context, what the answer would have read had it been watched."""
+    ends_a_wait: bool
 
 
-def _question(request: FitRequest) -> Question:
-    if request.manifest is not None:
-        for name in ("count", "cpu", "memory", "node_selector", "tolerations"):
-            if getattr(request, name) not in (None, {}, ()):
-                raise InputError("a manifest already says this; send one or the other", name)
-        job = job_from_manifest(request.manifest, validate=request.validate)
-    elif request.count is None:
-        raise InputError("say how many devices one replica needs, or send a manifest", "count")
-    else:
-        amounts = [(name, _amount(name, getattr(request, name))) for name in ("cpu", "memory")]
-        job = Job(
-            requests=(*(pair for pair in amounts if pair[1]), ("pods", 1)),
-            count=request.count,
-            selector=equalities(request.node_selector),
-            tolerations=request.tolerations,
-        )
-    job = structs.replace(
-        job,
-        replicas=request.replicas or job.replicas,
-        models=(request.model,) if isinstance(request.model, str) else request.model or (),
-        resource=request.resource,
-        same=request.same,
-        preempt=request.preempt,
-        priority=job.priority if request.priority is None else request.priority,
-    )
-    return Question(job, request.contexts, request.wait_seconds)
+def answer(fleet_state: FleetState, question: Question) -> fit_bodies.FitAnswer:
+    return judge(fleet_state, question).body
 
 
-def _amount(name: str, value: object) -> int:
-    try:
-        return 0 if value is None else parse_amount(name, value)
-    except QuantityError as error:
-        raise InputError(str(error), name) from None
-
-
-def answer(fleet_state: FleetState, question: Question) -> bodies.FitAnswer:
-    job = question.job
+def judge(fleet_state: FleetState, question: Question, *, explains: bool = True) -> Verdict:
     selection = fleet_state.select(question.contexts, "contexts")
-    found = [
-        c.cached(job, partial(_context_fit, c, job)) if c.state == "live" else _unknown(c)
-        for c in selection.contexts
+    steps = max(_LEAST_SEARCH_STEPS, SEARCH_STEPS // len(selection.contexts))
+    # A hold writes the store anew, or fails.
+    doubt = None if question.hold_seconds else fleet_state.holds_doubt
+    found = [_remembered(c, question, steps, doubt, explains=explains) for c in selection.contexts]
+    found.sort(key=lambda judged: judged.rank)
+    best, bodies = found[0], [judged.body for judged in found]
+
+    fits: bool | None = True
+    deciding = bodies[:1]
+    if not best.body.fits:
+        is_known = selection.complete and all(body.fits is False for body in bodies)
+        fits, deciding = False if is_known else None, [b for b in bodies if b.state == "live"]
+    warnings = [
+        *selection.warnings,
+        *question.warnings,
+        *absent_models(selection.contexts, question.workload.models),
+        *(warning for body in deciding for warning in body.warnings),
     ]
-    found.sort(
-        key=lambda c: (
-            c.fits is None,
-            not c.fits,
-            c.pending if c.fits else 0,
-            -(c.max_replicas or 0),
+    if best.fit:
+        pod_sets, main = [(s.pod_set, s.resource) for s in best.fit.sets], best.fit.main
+    else:
+        as_read, main = as_scheduled(Snapshot(best.context.ledger, question.workload))
+        pod_sets = [(pod_set, None) for pod_set in as_read]
+    body = fit_bodies.FitAnswer(
+        revision=fleet_state.revision,
+        complete=selection.complete,
+        warnings=list(dict.fromkeys(warnings)),
+        fits=fits,
+        exact=fits is not None and all(body.exact for body in deciding),
+        replicas=pod_sets[main][0].replicas,
+        pod_sets=pod_sets_as_read(pod_sets, best.context.ledger.naming),
+        contexts=bodies,
+    )
+    if question.workload.is_pinned and question.hold_seconds is None:
+        body = with_manifest(body, best, question, None)
+    wanted = {each.context.name: each.fit.wanted for each in found if each.fit and each.fit.wanted}
+    return Verdict(
+        body, best, wanted, bool(fits) or (question.grow and best.rank[0] == _COULD_GROW)
+    )
+
+
+def with_manifest(
+    body: fit_bodies.FitAnswer, best: Judged, question: Question, hold_id: str | None
+) -> fit_bodies.FitAnswer:
+    if not (question.manifest and body.fits and best.fit):
+        return replace(body, manifest=None if question.manifest else UNSET)
+    ledger = best.context.ledger
+    roles = question.manifest.contents(ledger).roles
+    manifest, warnings = pinned(
+        question.manifest.written, roles, best.fit, ledger.view.nodes, hold_id
+    )
+    first = replace(best.body, warnings=best.body.warnings + warnings)
+    return replace(
+        body,
+        manifest=manifest,
+        warnings=body.warnings + warnings,
+        contexts=[first, *body.contexts[1:]],
+    )
+
+
+def _remembered(
+    context: ContextState, question: Question, steps: int, doubt: Notice | None, *, explains: bool
+) -> Judged:
+    if context.state != "live":
+        return Judged((_NOT_LIVE, 0, 0), context, None, unknown_fit(context))
+    compute = partial(_judged, context, question, steps, doubt, explains=explains)
+    if question.key is None:
+        return compute()
+    return context.cached((question.key, explains, doubt, context.pools), compute)
+
+
+def _judged(
+    context: ContextState, question: Question, steps: int, doubt: Notice | None, *, explains: bool
+) -> Judged:
+    ledger, workload, wanted = context.ledger, question.workload, set[Resource[Any]]()
+    if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
+        workload, wanted = (
+            replace(workload, pod_sets=contents.pod_sets),
+            contents.wanted - ledger.known,
         )
-    )
-    fits = True if found[0].fits else False if selection.complete else None
-    warnings = selection.warnings + absent_models(selection.contexts, job.models)
-    if found[0].fits is not None:
-        warnings += found[0].warnings
-    return bodies.FitAnswer(
-        fleet_state.revision,
-        selection.complete,
-        warnings,
-        fits,
-        found[0].exact,
-        job.replicas,
-        found,
-    )
-
-
-def _unknown(context: ContextState) -> bodies.ContextFit:
-    cause = f": {context.error.detail}" if context.error else ""
-    warnings = [Notice("not_live", f"the context is {context.state}{cause}")]
-    return bodies.ContextFit(
-        context.name, context.state, None, False, warnings, None, None, None, None, [], [], []
-    )
-
-
-def _context_fit(context: ContextState, job: Job) -> bodies.ContextFit:
-    result = fit(context.ledger, job)
-    rejected = sorted(result.rejected.items(), key=lambda item: (-item[1], str(item[0])))
-    return bodies.ContextFit(
-        name=context.name,
-        state="live",
-        fits=result.max_replicas >= job.replicas,
-        exact=not result.doubts,
-        warnings=result.doubts,
-        model=result.model,
-        resource=result.resource,
-        max_replicas=result.max_replicas,
-        pending=result.pending,
-        node_selector_terms=[
-            bodies.SelectorTerm(_written(term.expressions) or UNSET, _written(term.fields) or UNSET)
-            for term in result.terms
-        ],
-        placement=[bodies.Placed(*placed) for placed in result.placement],
-        rejected=[
-            bodies.Rejected(reason=reason, resource=resource or UNSET, nodes=nodes)
-            for (reason, resource), nodes in rejected
-        ],
-    )
-
-
-def _written(requirements: Sequence[Requirement]) -> list[bodies.Expression]:
-    return [bodies.Expression(r.key, r.operator, r.values or UNSET) for r in requirements]
+    pools = context.pools if explains or question.grow else None
+    result = fit(ledger, workload, pools=pools, search_steps=steps, explains=explains)
+    result.wanted.update(wanted)
+    if doubt and result.fits:
+        result.doubts.append(doubt)
+    body, admission = context_fit(context, result), result.admission
+    if not result.fits:
+        rank = _COULD_GROW if result.growth and result.growth.possible else _NO
+        return Judged((rank, 0, -result.max_replicas), context, result, body)
+    rank = _YES if result.doubts else _EXACT_YES
+    if question.exact_only and (result.doubts or (admission and admission.unchecked)):
+        rank, body = _NOT_EXACT_ENOUGH, replace(body, fits=None)
+        if admission and admission.unchecked:
+            unread = " and ".join(admission.unchecked)
+            body.warnings = [*body.warnings, Notice("unchecked", f"its {unread} cannot be read")]
+    waiting = admission.waiting or 0 if admission else 0
+    return Judged((rank, result.competing + waiting, -result.max_replicas), context, result, body)

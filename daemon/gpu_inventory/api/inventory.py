@@ -3,10 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gpu_inventory.api.bodies import ContextEntry, ContextRow, Inventory, Pending, Total
+from gpu_inventory.api.bodies import (
+    ContextEntry,
+    ContextRow,
+    Headroom,
+    Inventory,
+    Missing,
+    Pending,
+    Total,
+)
 from gpu_inventory.api.queries import InventoryQuery
 from gpu_inventory.api.state import ContextState, FleetState
-from gpu_inventory.core.accounts import Account
+from gpu_inventory.core.accounts.sheet import Account
 from gpu_inventory.core.errors import listing
 from gpu_inventory.core.notices import ledger_notices
 from gpu_inventory.core.pending import asked_for
@@ -18,7 +26,7 @@ _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 
 def inventory(fleet_state: FleetState, query: InventoryQuery) -> Inventory:
     selection = fleet_state.select(query.context)
-    _, twins = _overlaps(fleet_state, [c for c in fleet_state.contexts.values() if c.has_view])
+    _, twins = overlaps(fleet_state, [c for c in fleet_state.contexts.values() if c.has_view])
     entries = [_entry(c, query.model, twins.get(c.name)) for c in selection.contexts]
     live = [context for context in selection.contexts if context.state == "live"]
     totals = fleet_state.memo.get(
@@ -32,7 +40,13 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
     if not patterns:
         return []
     present = [
-        (c.ledger.naming, key.model) for c in contexts if c.has_view for key in c.ledger.view.groups
+        (c.ledger.naming, name)
+        for c in contexts
+        if c.has_view
+        for name in (
+            *(key.model for key in c.ledger.view.groups),
+            *(row.model for row in headroom(c)),
+        )
     ]
     if any(naming.selects(patterns, name) for naming, name in present):
         return []
@@ -42,11 +56,12 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
 
 def usage(
     source: Account | Group, known: bool
-) -> tuple[int | None, int | None, int | None, int | None]:
-    """A row's `used`, `preemptible`, `free` and `unavailable`."""
+) -> tuple[int | None, int | None, int | None, int | None, int | None, int | None]:
+    """A row's `used`, `preemptible`, `free`, `unavailable`, `stranded` and `held`."""
     if not known:
-        return None, None, None, None
-    return source.used, source.preemptible, source.free, source.unavailable
+        return None, None, None, None, None, None
+    held = min(source.held, source.free)
+    return source.used, source.preemptible, source.free, source.unavailable, source.stranded, held
 
 
 def rows(context: ContextState) -> list[ContextRow]:
@@ -58,6 +73,7 @@ def rows(context: ContextState) -> list[ContextRow]:
                 group.capacity,
                 group.allocatable,
                 *usage(group, known),
+                group.model.memory_gb,
                 len(group.members),
                 max(group.nodes_by_free) if known else None,
             )
@@ -80,6 +96,16 @@ def pending(context: ContextState) -> list[Pending]:
         return [found[resource] for resource in sorted(found)]
 
     return context.cached("pending", compute)
+
+
+def headroom(context: ContextState) -> list[Headroom]:
+    pools = context.pools if context.has_view else None
+    return [Headroom(*key, count) for key, count in pools.headroom.items()] if pools else []
+
+
+def missing(context: ContextState) -> list[Missing]:
+    lacking = context.ledger.view.missing if context.has_view else {}
+    return [Missing(model, lacking[model]) for model in sorted(lacking)]
 
 
 def context_notices(context: ContextState) -> list[Notice]:
@@ -107,7 +133,20 @@ def _entry(context: ContextState, models: Sequence[str], twins: set[str] | None)
         if models and waiting:
             waiting = [p for p in waiting if any(row.resource == p.resource for row in chosen)]
     age = None if context.age_seconds is None else round(context.age_seconds, 1)
-    return ContextEntry(context.name, context.state, age, context.error, warnings, chosen, waiting)
+    selects = context.ledger.naming.selects
+    return ContextEntry(
+        context.name,
+        context.state,
+        age,
+        context.error,
+        warnings,
+        chosen,
+        waiting,
+        [row for row in headroom(context) if not models or selects(models, row.model)],
+        [row for row in missing(context) if not models or selects(models, row.model)],
+        context.ledger.rules.pod_labels,
+        context.display_name,
+    )
 
 
 def _totals(
@@ -124,8 +163,11 @@ def _totals(
         total.preemptible += sign * source.preemptible
         total.free += sign * source.free
         total.unavailable += sign * source.unavailable
+        total.stranded += sign * source.stranded
+        total.held += sign * min(source.held, source.free)
+        total.memory_gb = total.memory_gb or source.model.memory_gb
 
-    repeats, _ = _overlaps(fleet_state, live)
+    repeats, _ = overlaps(fleet_state, live)
     for context in live:
         view, selects = context.ledger.view, context.ledger.naming.selects
         groups = {k: g for k, g in view.groups.items() if not models or selects(models, k.model)}
@@ -139,7 +181,7 @@ def _totals(
     return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))
 
 
-def _overlaps(
+def overlaps(
     fleet_state: FleetState, contexts: list[ContextState]
 ) -> tuple[dict[str, list[str]], dict[str, set[str]]]:
     """By context: its nodes that an earlier one has too, and the contexts it shares nodes with."""

@@ -27,7 +27,7 @@ def with_usage(selection: Selection) -> list[ContextState]:
 def head(
     fleet_state: FleetState, selection: Selection, query: InventoryQuery
 ) -> tuple[str, bool, list[Notice], list[bodies.ContextState]]:
-    states = [bodies.ContextState(context.name, context.state) for context in selection.contexts]
+    states = [bodies.ContextState(c.name, c.state, c.display_name) for c in selection.contexts]
     warnings = selection.warnings + absent_models(selection.contexts, query.model)
     return fleet_state.revision, selection.complete, warnings, states
 

@@ -6,10 +6,8 @@ from msgspec import UNSET
 
 from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import head, with_usage
-from gpu_inventory.api.queries import (
-    NamespacesQuery,
-)
-from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.api.queries import NamespacesQuery
+from gpu_inventory.api.state import ContextState, FleetState, Selection
 from gpu_inventory.core.errors import InputError, listing
 from gpu_inventory.core.records import Kind
 from gpu_inventory.core.tallies import tally
@@ -17,12 +15,8 @@ from gpu_inventory.core.tallies import tally
 
 def namespaces(fleet_state: FleetState, query: NamespacesQuery) -> bodies.Namespaces:
     selection = fleet_state.select(query.context)
-    kept = {label for context in selection.contexts for label in context.ledger.rules.pod_labels}
-    if query.by_label and query.by_label not in kept:
-        detail = (
-            f"{query.by_label} is not in the config's pod_labels ({listing(kept)}); add it there"
-        )
-        raise InputError(detail, "by_label")
+    if query.by_label:
+        check_label(selection, query.by_label, "by_label")
     found = [
         entry
         for context in with_usage(selection)
@@ -32,6 +26,13 @@ def namespaces(fleet_state: FleetState, query: NamespacesQuery) -> bodies.Namesp
         if not query.model or context.ledger.naming.selects(query.model, entry.model)
     ]
     return bodies.Namespaces(*head(fleet_state, selection, query), found)
+
+
+def check_label(selection: Selection, label: str, path: str) -> None:
+    kept = {label for context in selection.contexts for label in context.ledger.rules.pod_labels}
+    if label not in kept:
+        detail = f"{label} is not in the config's pod_labels ({listing(kept)}); add it there"
+        raise InputError(detail, path)
 
 
 def _tenants(context: ContextState, query: NamespacesQuery) -> list[bodies.NamespaceEntry]:

@@ -5,7 +5,7 @@ from gpu_inventory.api.inventory import usage
 from gpu_inventory.api.listings import SortKey, head, page
 from gpu_inventory.api.queries import NodesQuery
 from gpu_inventory.api.state import ContextState, FleetState
-from gpu_inventory.core.accounts import NodeView
+from gpu_inventory.core.accounts.node_view import NodeView
 
 
 def nodes(fleet_state: FleetState, query: NodesQuery) -> bodies.Nodes:
@@ -57,7 +57,16 @@ def _node(context: ContextState, view: NodeView, query: NodesQuery) -> bodies.No
         amounts("cpu"),
         amounts("memory"),
         [
-            bodies.NodeRow(*a.key, a.capacity, a.allocatable, *usage(a, known), a.model.product)
+            bodies.NodeRow(
+                *a.key,
+                a.capacity,
+                a.allocatable,
+                *usage(a, known),
+                a.model.memory_gb,
+                a.model.product,
+                a.cause if a.unavailable else None,
+            )
             for a in accounts
         ],
+        view.missing,
     )

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from gpu_inventory import __version__
-from gpu_inventory.api import bodies, queries
+from gpu_inventory.api import bodies, fit_bodies, queries
 from gpu_inventory.api.routes import ROUTES
 
 _REF = "#/components/schemas/{name}"
@@ -43,7 +43,8 @@ def _text(media_type: str = "text/plain") -> dict[str, Any]:
 def document() -> bytes:
     structs = [route.body for route in ROUTES.values()]
     _, schemas = msgspec.json.schema_components(
-        [*structs, bodies.FitAnswer, bodies.Problem, queries.FitRequest], ref_template=_REF
+        [*structs, fit_bodies.FitAnswer, bodies.Problem, queries.FitRequest, queries.HoldRequest],
+        ref_template=_REF,
     )
     paths = {
         path: {
@@ -51,12 +52,23 @@ def document() -> bytes:
         }
         for path, route in ROUTES.items()
     }
-    fit = ("Where a job fits now", _content("application/json", bodies.FitAnswer))
+    fit = ("Where a job fits now", _content("application/json", fit_bodies.FitAnswer))
     request = {"required": True, "content": _content("application/json", queries.FitRequest)}
     paths["/v1/fit"] = {
         "get": _operation(*fit, queries.FitQuery),
         "post": _operation(*fit) | {"requestBody": request},
     }
+    paths["/v1/holds"]["post"] = hold = _operation("Nothing fits, so `hold` is null", fit[1])
+    hold["summary"] = "Fit a job, and set its room aside"
+    hold["requestBody"] = request | {"content": _content("application/json", queries.HoldRequest)}
+    hold["responses"]["201"] = {"description": "The room is set aside", "content": fit[1]}
+    release = _operation("End a hold", {})
+    release["parameters"] = [
+        {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+    ]
+    release["responses"]["204"] = {"description": "It has ended, now or before"}
+    del release["responses"]["200"]
+    paths["/v1/holds/{id}"] = {"delete": release}
     paths["/v1/events"] = {
         "get": _operation(_EVENTS, _text("text/event-stream"), queries.EventsQuery)
     }

@@ -6,7 +6,7 @@ from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import SortKey, head, page, with_usage
 from gpu_inventory.api.queries import PodsQuery
 from gpu_inventory.api.state import ContextState, FleetState
-from gpu_inventory.core.pending import wanted_by
+from gpu_inventory.core.pending import in_devices, wanted_by
 from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.text import is_glob, matches
 
@@ -49,11 +49,14 @@ def _pod(context: ContextState, key: str, pod: Pod, query: PodsQuery) -> bodies.
     ledger, detail = context.ledger, pod.detail
     assert detail is not None
     if pod.node is None:
-        wanted = [*detail.accelerators, *(w for c in detail.claims for w in wanted_by(ledger, c))]
+        wanted = [
+            *in_devices(ledger, detail.asked),
+            *(w for c in detail.claims for w in wanted_by(ledger, c)),
+        ]
         held = [bodies.Held(None, resource, count) for resource, count in wanted]
     else:
         view = ledger.view.nodes.get(pod.node)
-        counts = view.holders[key][1] if view and key in view.holders else {}
+        counts = view.holders[key].counts if view and key in view.holders else {}
         held = [
             bodies.Held(row.model, row.resource, count) for row, count in sorted(counts.items())
         ]

@@ -13,8 +13,9 @@ from gpu_inventory.core.rules import Name
 from gpu_inventory.core.selectors import Toleration
 from gpu_inventory.core.text import is_glob
 from gpu_inventory.core.validation import convert
+from gpu_inventory.workloads.field import MAX_COUNT
 
-MAX_COUNT = 100_000
+MAX_HOLD_SECONDS = 900
 MAX_WAIT_SECONDS = 300
 MAX_GLOB_CHARACTERS = 2048
 
@@ -67,6 +68,10 @@ class NamespacesQuery(InventoryQuery, frozen=True):
     by_label: Name | None = None
 
 
+class UsageQuery(InventoryQuery, frozen=True):
+    by: Name = "namespace"
+
+
 class FitFields(Query, frozen=True):
     count: Count | None = None
     replicas: Count | None = None
@@ -78,6 +83,14 @@ class FitFields(Query, frozen=True):
     wait_seconds: Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS)] = 0
     resource: Name | None = None
     priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
+    namespace: (
+        Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)] | None
+    ) = None
+    queue: Name | None = None
+    min_device_memory_gb: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    preempt_by_priority: bool = False
+    exact_only: bool = False
+    grow: bool = False
 
 
 class FitQuery(FitFields, frozen=True):
@@ -95,6 +108,13 @@ class FitRequest(FitFields, frozen=True):
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=256)] = ()
     manifest: dict[str, Any] | None = None
     validate: bool = True
+    pin: bool = False
+
+
+class HoldRequest(FitRequest, frozen=True):
+    """A fit request, whose room is set aside in the first context."""
+
+    hold_seconds: Annotated[float, Meta(gt=0, le=MAX_HOLD_SECONDS)] = 60
 
 
 Q = TypeVar("Q", bound=Query)

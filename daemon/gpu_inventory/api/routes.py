@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from gpu_inventory.api import bodies, queries
+from gpu_inventory.api import bodies, fit_bodies, queries
+from gpu_inventory.api.holds import holds
 from gpu_inventory.api.inventory import inventory
 from gpu_inventory.api.namespaces import namespaces
 from gpu_inventory.api.nodes import nodes
 from gpu_inventory.api.pods import pods
+from gpu_inventory.api.queues import queues
 from gpu_inventory.api.state import FleetState
+from gpu_inventory.api.usage import usage
 
 
 class Route(NamedTuple):
@@ -34,4 +37,9 @@ ROUTES = {
     "/v1/namespaces": Route(
         "Use by namespace", queries.NamespacesQuery, bodies.Namespaces, namespaces
     ),
+    "/v1/usage": Route("Who holds the devices", queries.UsageQuery, bodies.Usage, usage),
+    "/v1/queues": Route(
+        "Quotas and queues that limit accelerators", queries.EventsQuery, bodies.Queues, queues
+    ),
+    "/v1/holds": Route("The holds that stand", queries.EventsQuery, fit_bodies.Holds, holds),
 }

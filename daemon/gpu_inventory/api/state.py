@@ -1,10 +1,17 @@
 """What answers are made from: each context's ledger, and how far it can be trusted."""
 
 import secrets
-from collections.abc import Callable, Hashable, Sequence
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from msgspec import UNSET, UnsetType
+
+from gpu_inventory.core.context_names import display_names
 from gpu_inventory.core.errors import InputError, listing
+from gpu_inventory.core.growth.cluster_autoscaler import is_status_old
+from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
+from gpu_inventory.core.holds.book import Book
 from gpu_inventory.core.ledger import Ledger
 from gpu_inventory.core.records import Notice
 from gpu_inventory.core.status import Evidence, Failure, State
@@ -40,7 +47,9 @@ class ContextState:
         self.now: float | None = None
         """The time of asking. A dump has none, and no age."""
         self.notices: tuple[Notice, ...] = ()
+        self.display_name: str | UnsetType = UNSET
         self._memo = Memo()
+        self._pools_memo = Memo()
 
     @property
     def state(self) -> State:
@@ -63,8 +72,22 @@ class ContextState:
     def usage_known(self) -> bool:
         return self.has_view and self.evidence.without_pods is None
 
+    @property
+    def pools(self) -> Pools | None:
+        """None with no sign of an autoscaler."""
+        ledger = self.ledger
+        if not has_autoscaler(ledger):
+            return None
+        is_old = is_status_old(ledger, time.time())
+        version = [ledger.revisions[resource] for resource in SOURCES]
+        return self._pools_memo.get(
+            (*version, is_old), None, lambda: Pools(ledger, is_status_old=is_old)
+        )
+
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        return self._memo.get((self.ledger.revision, self.usage_known), key, compute)
+        return self._memo.get(
+            (self.ledger.revision, self.usage_known, self.display_name), key, compute
+        )
 
 
 class Selection:
@@ -82,9 +105,18 @@ class FleetState:
         """In order of name."""
         self.notices = tuple(notices)
         self.changes = 0
+        self.book = Book()
+        self.holds_doubt: Notice | None = None
+        """Why the book may lack holds that other daemons have made."""
         self.memo = Memo()
         self.overlap_memo = Memo()
         self._instance = secrets.token_hex(4)
+
+    def set_contexts(self, contexts: Mapping[str, ContextState]) -> None:
+        self.contexts = dict(contexts)
+        shown = display_names({name: c.ledger.rules.display_name for name, c in contexts.items()})
+        for name, context in contexts.items():
+            context.display_name = UNSET if shown[name] == name else shown[name]
 
     @property
     def revision(self) -> str:
@@ -100,5 +132,6 @@ class FleetState:
                 raise InputError(f"no context matches {wanted}; those watched are {known}", path)
             unmatched = [p for p in patterns if not any(matches(p, c.name) for c in chosen)]
         warnings = [Notice("unknown_context", f"no context matches {p}") for p in unmatched]
+        warnings += [self.holds_doubt] if self.holds_doubt else []
         complete = not unmatched and all(context.state == "live" for context in chosen)
         return Selection(chosen, [*self.notices, *warnings], complete)

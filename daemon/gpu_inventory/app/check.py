@@ -14,16 +14,17 @@ from kubernetes_asyncio.client import (
     VersionApi,
 )
 
-from gpu_inventory.api.inventory import context_notices, rows
+from gpu_inventory.api.inventory import context_notices, headroom, rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Settings, parse_listen
 from gpu_inventory.core.errors import listing
-from gpu_inventory.core.naming import UNKNOWN
+from gpu_inventory.core.model_names import UNKNOWN
 from gpu_inventory.core.records import Taint
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.status import Failure
 from gpu_inventory.core.tallies import tally
+from gpu_inventory.fleet import hold_store
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.kube.connection import Connection
@@ -36,6 +37,7 @@ from gpu_inventory.web.tls import Certificates
 
 _TIMEOUT_SECONDS = 10
 _VERBS = ("list", "watch")
+_STORE_RIGHTS = {**dict.fromkeys(("get", *_VERBS, "update"), hold_store.NAME), "create": None}
 
 
 class Finding(NamedTuple):
@@ -131,26 +133,46 @@ async def _served(connection: Connection) -> list[Resource[Any]]:
     ]
 
 
+async def _is_allowed(client: TypedClient, **what: Any) -> bool:
+    body = V1SelfSubjectAccessReview(
+        api_version="authorization.k8s.io/v1",
+        kind="SelfSubjectAccessReview",
+        spec=V1SelfSubjectAccessReviewSpec(resource_attributes=V1ResourceAttributes(**what)),
+    )
+    status = await _review(AuthorizationV1Api(client).create_self_subject_access_review(body))
+    return bool(status and status.allowed)
+
+
 async def _denied_verbs(client: TypedClient, resource: Resource[Any]) -> list[str]:
     namespace, name = resource.only or (None, None)
-    denied = []
-    for verb in _VERBS:
-        what = V1ResourceAttributes(
-            group=resource.group,
-            resource=resource.plural,
-            verb=verb,
-            namespace=namespace,
-            name=name,
-        )
-        body = V1SelfSubjectAccessReview(
-            api_version="authorization.k8s.io/v1",
-            kind="SelfSubjectAccessReview",
-            spec=V1SelfSubjectAccessReviewSpec(resource_attributes=what),
-        )
-        status = await _review(AuthorizationV1Api(client).create_self_subject_access_review(body))
-        if not (status and status.allowed):
-            denied.append(verb)
-    return denied
+    what = {"group": resource.group, "resource": resource.plural, "namespace": namespace}
+    return [verb for verb in _VERBS if not await _is_allowed(client, **what, name=name, verb=verb)]
+
+
+async def check_store(spec: ContextSpec, namespace: str) -> list[Finding]:
+    """May we keep the holds in that namespace?"""
+    if isinstance(spec.target, Failure):
+        return [_fault(spec.target)]
+    connection, what = Connection(spec.target, Limiter(1)), {"resource": "configmaps"}
+    try:
+        async with TypedClient(connection, _TIMEOUT_SECONDS) as client:
+            denied = [
+                verb
+                for verb, name in _STORE_RIGHTS.items()
+                if not await _is_allowed(client, **what, namespace=namespace, name=name, verb=verb)
+            ]
+    except ClusterError as error:
+        return [_fault(error.failure)]
+    finally:
+        await connection.close()
+    where = f"the ConfigMap {namespace}/{hold_store.NAME}"
+    if not denied:
+        return [Finding("ok", f"may keep holds in {where}")]
+    remedy = (
+        f"bind us to a Role in {namespace} that allows create on configmaps, "
+        f"and get, list, watch and update on the one named {hold_store.NAME}"
+    )
+    return [Finding("fault", f"may not {' or '.join(denied)} {where}", remedy)]
 
 
 async def _permissions(client: TypedClient, resources: list[Resource[Any]]) -> list[Finding]:
@@ -181,7 +203,15 @@ def _accelerators(context: ContextState) -> list[Finding]:
         Finding("ok", f"{row.allocatable} {row.model} as {row.resource}, nodes: {row.nodes}")
         for row in found
     ]
-    if not found:
+    growable = headroom(context)
+    findings += [
+        Finding("ok", f"may add {'more' if row.count is None else row.count} {row.model}")
+        for row in growable
+    ]
+    if not found and not growable and context.pools:
+        remedy = "to say what its autoscaler can add, set `node_pools` for this context"
+        findings.append(Finding("warning", "no node offers an accelerator now", remedy))
+    elif not found and not growable:
         remedy = "if it has some, install the device plugin, or add their resource to `resources`"
         findings.append(Finding("warning", "no node offers an accelerator", remedy))
     findings += [
@@ -197,7 +227,7 @@ def _accelerators(context: ContextState) -> list[Finding]:
     unoffered, unnamed, unhealthy = [], [], []
     behind: dict[Taint, int] = {}
     for name, view in ledger.view.nodes.items():
-        if not view.accounts and any(view.node.labels.get(key) for key in model_labels):
+        if view.missing or (not view.accounts and any(map(view.node.labels.get, model_labels))):
             unoffered.append(name)
         if any(account.model.card == UNKNOWN for account in view.accounts):
             unnamed.append(name)
@@ -207,7 +237,11 @@ def _accelerators(context: ContextState) -> list[Finding]:
             for taint in view.node.blocking_taints:
                 tally(behind, taint, sum(account.unavailable for account in view.accounts))
     for names, text, remedy in (
-        (unoffered, "a GPU label but no GPU resource", "check the driver and device plugin there"),
+        (
+            unoffered,
+            "signs of a GPU but no GPU resource",
+            "check the driver and device plugin there",
+        ),
         (
             unnamed,
             "accelerators of unknown model",
@@ -218,7 +252,7 @@ def _accelerators(context: ContextState) -> list[Finding]:
         if names:
             findings.append(Finding("warning", f"{text} on {listing(names, 5)}", remedy))
     for taint, idle in behind.items():
-        text = f"{idle} idle behind the taint {taint.key}={taint.value}:{taint.effect}"
+        text = f"{idle} idle behind the taint {taint}"
         remedy = f"if jobs tolerate it, add {{key: {taint.key}, operator: Exists}} to `tolerations`"
         findings.append(Finding("warning", text, remedy))
     return findings

@@ -6,8 +6,9 @@ import os
 import signal
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 import structlog
 from aiohttp import web
@@ -16,16 +17,22 @@ from gpu_inventory import __version__
 from gpu_inventory.app.process import tune_process
 from gpu_inventory.app.reload import POLL_SECONDS, Reloader, Source
 from gpu_inventory.app.systemd import Notifier
-from gpu_inventory.config.settings import parse_listen
+from gpu_inventory.config.settings import Settings, parse_listen
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.records import Notice
 from gpu_inventory.core.text import printable
+from gpu_inventory.fleet.context_specs import store_spec
 from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.holding import Holding
 from gpu_inventory.kube.decode.decoders import IJSON_BACKEND
+from gpu_inventory.web import fits as web_fits
 from gpu_inventory.web import site as web_site
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.tls import Certificates
+
+if TYPE_CHECKING:
+    from gpu_inventory.fleet.hold_store import HoldStore
 
 _SIMULATED = Notice("simulated", "this is a simulated fleet: no cluster, node or GPU in it is real")
 
@@ -49,7 +56,8 @@ class Daemon:
         self.fleet = Fleet(
             notices=[_SIMULATED] if source.simulated else [], on_listed=self._exporter.observe_list
         )
-        self.site = web_site.Site(self.fleet, self._exporter, access)
+        self._store = _hold_store(settings, self.fleet)
+        self.site = web_site.Site(self.fleet, self._exporter, access, self._store)
         self._reloader = Reloader(
             source, settings, stamp, self.fleet, self.site, self._exporter, self._certificates
         )
@@ -64,7 +72,7 @@ class Daemon:
             self.site.app,
             access_log=None,
             handler_cancellation=True,
-            keepalive_timeout=web_site.CLIENT_SECONDS,
+            keepalive_timeout=web_fits.CLIENT_SECONDS,
             shutdown_timeout=0.5,
         )
         await runner.setup()
@@ -78,6 +86,7 @@ class Daemon:
                     self.site.events.run(),
                     self._reload(),
                     self._report(),
+                    *([self._store.run()] if self._store else []),
                 )
                 tasks = [group.create_task(chore) for chore in chores]
                 yield url
@@ -85,7 +94,7 @@ class Daemon:
                 for task in tasks:
                     task.cancel()
         finally:
-            self.site.waiting.close()
+            self.site.fits.close()
             await self.site.listener.stop()
             await runner.cleanup()
 
@@ -94,7 +103,7 @@ class Daemon:
         context = self._certificates.context if self._certificates else None
         try:
             assert runner.server is not None
-            seconds = web_site.CLIENT_SECONDS
+            seconds = web_fits.CLIENT_SECONDS
             port = self.site.listener.start(host, port, runner.server, context, seconds)
         except (OSError, UnicodeError) as error:
             number = getattr(error, "errno", None) or 0
@@ -152,14 +161,25 @@ class Daemon:
         return f"STATUS=Contexts: {counts}{''.join(refusals)}"
 
 
-async def serve(source: Source) -> None:
-    """Run until SIGTERM or SIGINT."""
+def _hold_store(settings: Settings, fleet: Fleet) -> "HoldStore | None":
+    if not (store := settings.holds.store):
+        return None
+    from gpu_inventory.fleet.hold_store import HoldStore  # Its typed API is slow to import.
+
+    return HoldStore(fleet, store_spec(settings, store), store.namespace)
+
+
+async def serve(source: Source, *users: Callable[[Holding], Coroutine[Any, Any, None]]) -> None:
+    """Run until SIGTERM or SIGINT. `users` run beside it, as the demo's provisioner does."""
     daemon, stop = Daemon(source), asyncio.Event()
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     loop.add_signal_handler(signal.SIGINT, stop.set)
     loop.add_signal_handler(signal.SIGHUP, daemon.request_reload)
     tune_process()
-    async with daemon.running():
+    async with daemon.running(), asyncio.TaskGroup() as group:
+        tasks = [group.create_task(user(daemon.site.fits.holding)) for user in users]
         await stop.wait()
+        for task in tasks:
+            task.cancel()
     log.info("stopped")

@@ -90,6 +90,8 @@ class Reloader:
         access = Access(settings.auth, parse_listen(self._listen)[0])
         if (settings.tls is None) != (self.certificates is None):
             raise InputError("turning TLS on or off needs a restart", "tls")
+        if settings.holds != self.settings.holds:
+            raise InputError("changing the store of holds needs a restart", "holds")
         if self.certificates and settings.tls:
             self.certificates.load(settings.tls)
         if settings.listen != self._listen:
@@ -116,6 +118,7 @@ def _refuse_looser(old: Auth, new: Auth) -> None:
     """A config that was cut short must not open the daemon to everyone."""
     loosened = {
         "token_file": old.token_file and not new.token_file,
+        "hold_token_file": old.hold_token_file and not (new.hold_token_file or new.token_file),
         "trust_loopback": new.trust_loopback and not old.trust_loopback,
         "allow_anonymous": new.allow_anonymous and not old.allow_anonymous,
     }

@@ -23,9 +23,9 @@ def check(**flags: Any) -> int:
     settings = settings_loader(flags)()
     import asyncio
 
-    from gpu_inventory.app.check import check_contexts, check_settings
+    from gpu_inventory.app.check import Finding, check_contexts, check_settings, check_store
     from gpu_inventory.app.logs import configure_logs
-    from gpu_inventory.fleet.context_specs import make_specs
+    from gpu_inventory.fleet.context_specs import make_specs, store_spec
 
     configure_logs("error", "console")
     check_settings(settings)
@@ -39,16 +39,22 @@ def check(**flags: Any) -> int:
     )
     if flags["offline"]:
         return 0
-    specs, levels = make_specs(settings), []
+    specs = make_specs(settings)
+    levels: list[str] = []
+
+    def section(title: str, findings: list[Finding]) -> None:
+        show([[], line((title, "bold"))])
+        for finding in findings:
+            levels.append(finding.level)
+            show([line((f"  {finding.level:<8}", _STYLES[finding.level]), finding.text)])
+            if finding.remedy:
+                show([line(" " * 10, finding.remedy)])
 
     async def report() -> None:
         async for name, findings in check_contexts(specs):
-            show([[], line((name, "bold"))])
-            for finding in findings:
-                levels.append(finding.level)
-                show([line((f"  {finding.level:<8}", _STYLES[finding.level]), finding.text)])
-                if finding.remedy:
-                    show([line(" " * 10, finding.remedy)])
+            section(name, findings)
+        if store := settings.holds.store:
+            section("holds.store", await check_store(store_spec(settings, store), store.namespace))
 
     asyncio.run(report())
     counts = [plural(levels.count(level), level) for level in ("fault", "warning")]

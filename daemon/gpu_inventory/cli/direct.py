@@ -12,12 +12,11 @@ from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.app.logs import configure_logs
 from gpu_inventory.app.process import tune_process
 from gpu_inventory.cli.local import LocalTransport
-from gpu_inventory.cli.terminal import has_colour
 from gpu_inventory.client import Client, _client_over
 from gpu_inventory.config.settings import Settings
 from gpu_inventory.fleet.context_specs import make_specs
+from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.waiting import WaitingFits
 
 
 def _client(fleet: Fleet, runner: asyncio.Runner) -> Client:
@@ -31,7 +30,7 @@ def _client(fleet: Fleet, runner: asyncio.Runner) -> Client:
     return _client_over(
         LocalTransport(
             read=lambda path, parameters: ROUTES[path].answer(fleet.state(), parameters),
-            fit=lambda question: runner.run(WaitingFits(fleet).answer(question)),
+            fit=lambda question: runner.run(Fitting(fleet).answer(question)).body,
             changes=changes,
         )
     )
@@ -59,7 +58,7 @@ def read_clusters(settings: Settings, *, follow: bool) -> Iterator[Client]:
 
 async def _settle(fleet: Fleet) -> None:
     console = Console(stderr=True)
-    with console.status("Connecting") if has_colour(sys.stderr) else nullcontext() as spinner:
+    with console.status("Connecting") if sys.stderr.isatty() else nullcontext() as spinner:
         while not fleet.is_settled:
             await fleet.changed(fleet.state().changes, 0.1)
             if spinner:

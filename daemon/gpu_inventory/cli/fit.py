@@ -1,28 +1,51 @@
 """`fit`."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import click
 
-from gpu_inventory.cli.explain import explain
+from gpu_inventory.cli import completion
+from gpu_inventory.cli.explain import could_grow, explain, held
 from gpu_inventory.cli.options import NO, NO_ANSWER, Flags, source_options
 from gpu_inventory.cli.sources import open_source
 from gpu_inventory.cli.terminal import line, show, show_json
 from gpu_inventory.cli.views import notices
+from gpu_inventory.client import types
 
-_PASSED_ON = ("replicas", "cpu", "memory", "same", "preempt", "resource", "priority", "validate")
+_PASSED_ON = (
+    "replicas",
+    "cpu",
+    "memory",
+    "same",
+    "preempt",
+    "resource",
+    "priority",
+    "validate",
+    "namespace",
+    "queue",
+    "min_device_memory_gb",
+    "preempt_by_priority",
+    "exact_only",
+    "grow",
+)
 
 
 @click.command(short_help="Say where a job fits now, or why it does not.")
-@click.argument("wanted", metavar="[MODEL:COUNT]", required=False)
+@click.argument("wanted", metavar="[MODEL:COUNT]", required=False, shell_complete=completion.models)
 @click.option(
     "-f",
     "--manifest",
     metavar="FILE",
-    help="A Pod or workload in YAML or JSON, - for standard input.",
+    help="Workloads in YAML or JSON, fitted together; - for standard input.",
 )
-@click.option("--model", metavar="GLOB", multiple=True, help="Acceptable models. Repeatable.")
+@click.option(
+    "--model",
+    metavar="GLOB",
+    multiple=True,
+    shell_complete=completion.models,
+    help="Acceptable models. Repeatable.",
+)
 @click.option("--count", type=int, help="Devices for each replica, if not in MODEL:COUNT.")
 @click.option(
     "--replicas", type=int, help="Each lives on one node. [default: 1, or the manifest's]"
@@ -33,8 +56,27 @@ _PASSED_ON = ("replicas", "cpu", "memory", "same", "preempt", "resource", "prior
 @click.option("--toleration", metavar="KEY[=VALUE][:EFFECT]", multiple=True, help="Repeatable.")
 @click.option("--same", metavar="LABEL", help="Keep the replicas on nodes that share its value.")
 @click.option("--preempt", is_flag=True, help="Treat preemptible pods as gone.")
+@click.option("--preempt-by-priority", is_flag=True, help="Treat pods of a lower priority as gone.")
+@click.option(
+    "-n", "--namespace", metavar="NAME", help="For documents that name none. Quotas need one."
+)
+@click.option("--queue", metavar="NAME", help="Kueue's LocalQueue, in place of the manifest's.")
+@click.option(
+    "--min-device-memory-gb", metavar="GB", type=float, help="Only models with at least this much."
+)
+@click.option("--exact", "exact_only", is_flag=True, help="Take only a yes that is exact.")
+@click.option("--grow", is_flag=True, help="Also take a context that could add the nodes.")
+@click.option(
+    "--pin", metavar="FILE", help="Write the manifest, changed to land where the answer says."
+)
+@click.option(
+    "--hold",
+    metavar="SECONDS",
+    type=float,
+    help="Set the room aside, 900 s at most. Needs a daemon.",
+)
 @click.option("--resource", metavar="NAME", help="Only through this resource.")
-@click.option("--priority", type=int, help="Decides which nominated pods are in the way.")
+@click.option("--priority", type=int, help="In place of the manifest's priority.")
 @click.option(
     "--wait", metavar="SECONDS", type=float, default=0, help="Wait for room, 300 s at most."
 )
@@ -56,24 +98,38 @@ def fit(**flags: Any) -> int:
       gpu-inventory fit H100:8 --replicas 4 --same topology.kubernetes.io/zone
       gpu-inventory fit A100,H100:2      either model; a bare count means any GPU
       kubectl get pod NAME -o json | gpu-inventory fit -f -
-      best=$(gpu-inventory fit -f job.yaml -o name) && kubectl --context "$best" apply -f job.yaml
+      best=$(gpu-inventory fit -f job.yaml --exact --hold 60 --pin pinned.yaml -o name) &&
+        kubectl --context "$best" apply -f pinned.yaml
 
-    Exits 0 if it fits, 1 if not, and 3 if that is not known. Quotas, queues and admission are not
-    evaluated, and an answer reserves nothing. The data's source is chosen as for `status`.
+    Exits 0 if it fits, 1 if not, and 3 if that is not known. Without --hold, an answer reserves
+    nothing. The data's source is chosen as for `status`.
     """
-    request = _request(flags)
-    with open_source(flags, follow=flags["wait"] > 0) as (client, contexts):
-        body = client.fit(contexts=contexts, **request)
+    request, is_held = _request(flags), flags["hold"] is not None
+    with open_source(
+        flags, follow=flags["wait"] > 0, needs_daemon="--hold" if is_held else None
+    ) as (client, contexts):
+        if not is_held:
+            return _report(client.fit(contexts=contexts, **request), flags)
+        with client.hold(contexts=contexts, hold_seconds=flags["hold"], **request) as answer:
+            return _report(cast(types.FitAnswer, answer), flags)
+
+
+def _report(body: types.FitAnswer, flags: Flags) -> int:
     best = body["contexts"][0]
+    is_taken = body["fits"] or (flags["grow"] and could_grow(best))
+    if flags["pin"] and (manifest := body.get("manifest")):
+        from gpu_inventory.cli.workload import write_manifest
+
+        write_manifest(manifest, flags["pin"])
     if flags["output"] == "json":
         show_json(body)
-    elif flags["output"] == "table" or not body["fits"]:
-        show(explain(body), err=flags["output"] == "name")
+    elif flags["output"] == "table" or not is_taken:
+        show(explain(body), err=flags["output"] == "name" or flags["pin"] == "-")
     else:
-        show(notices(body["warnings"]), err=True)
+        show(notices(body["warnings"]) + held(body), err=True)
         # A script needs the name exactly as it is.
         click.echo(line(best["name"])[0][0] if sys.stdout.isatty() else best["name"])
-    return 0 if body["fits"] else NO_ANSWER if body["fits"] is None else NO
+    return 0 if is_taken else NO_ANSWER if body["fits"] is None else NO
 
 
 def _request(flags: Flags) -> dict[str, Any]:
@@ -93,14 +149,18 @@ def _request(flags: Flags) -> dict[str, Any]:
         for name in map(str.strip, text.split(","))
         if name
     ]
+    if flags["pin"] and not flags["manifest"]:
+        raise click.UsageError("--pin changes a manifest; give one with -f.")
+    if flags["pin"] == "-" and flags["output"] != "table":
+        raise click.UsageError("With --pin -, the manifest is the output; leave out -o.")
     if flags["manifest"]:
         if flags["manifest"] == "-" and "-" in flags["dumps"]:
             raise click.UsageError(
                 "The manifest and the dump cannot both come from standard input."
             )
-        from gpu_inventory.cli.workload import read_workload
+        from gpu_inventory.cli.workload import read_manifest
 
-        manifest = read_workload(flags["manifest"])
+        manifest = read_manifest(flags["manifest"])
     elif not models and count is None:
         raise click.UsageError(
             "Say what the job needs: MODEL:COUNT such as H100:8, or -f MANIFEST."
@@ -114,6 +174,7 @@ def _request(flags: Flags) -> dict[str, Any]:
         "node_selector": dict(_pair(p) for text in flags["node_selector"] for p in text.split(",")),
         "tolerations": [_toleration(text) for text in flags["toleration"]],
         "wait_seconds": flags["wait"],
+        "pin": bool(flags["pin"]),
     }
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from gpu_inventory.api import fits
 from gpu_inventory.api.bodies import Answer
+from gpu_inventory.api.questions import Question, question_from_body
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.client import Client, _client_over
@@ -18,7 +19,7 @@ from gpu_inventory.client._http import Parameters
 @dataclass
 class LocalTransport:
     read: Callable[[str, Parameters], Answer]
-    fit: Callable[[fits.Question], Answer]
+    fit: Callable[[Question], Answer]
     changes: Callable[[], Iterator[None]]
 
     def call(
@@ -27,7 +28,7 @@ class LocalTransport:
         if method == "GET":
             answer = self.read(path, parameters)
         else:
-            answer = self.fit(fits.question_from_body(json.dumps(body).encode()))
+            answer = self.fit(question_from_body(json.dumps(body).encode()))
         return msgspec.json.decode(msgspec.json.encode(answer))
 
     def events(self, parameters: Parameters) -> Iterator[tuple[str, Any]]:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from gpu_inventory.cli import completion
+
 if TYPE_CHECKING:
     from gpu_inventory.config.settings import Settings
 
@@ -57,6 +59,7 @@ cluster_options: Callable[[Any], Any] = combine(
         metavar="GLOB",
         multiple=True,
         type=_CommaSeparated(),
+        shell_complete=completion.contexts,
         help="Contexts, by name or glob. Repeatable.",
     ),
     option("--all-contexts", is_flag=True, help="Every context, not just the current one."),

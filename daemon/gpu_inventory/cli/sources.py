@@ -10,7 +10,9 @@ from gpu_inventory.client import Client
 
 
 @contextmanager
-def open_source(flags: Flags, *, follow: bool) -> Iterator[tuple[Client, tuple[str, ...]]]:
+def open_source(
+    flags: Flags, *, follow: bool, needs_daemon: str | None = None
+) -> Iterator[tuple[Client, tuple[str, ...]]]:
     """Yields a client, and the contexts to ask it about. `follow`: changes must keep arriving."""
     local = next((name for name in ("dumps", "kubeconfig", "config") if is_typed(name)), None)
     if local and is_typed("server"):
@@ -21,6 +23,11 @@ def open_source(flags: Flags, *, follow: bool) -> Iterator[tuple[Client, tuple[s
         client = Client(flags["server"], token_file=flags["token_file"], ca_file=flags["ca_file"])
         yield client, flags["context"]
         return
+    if needs_daemon:
+        raise click.UsageError(
+            f"{needs_daemon} needs a daemon, since holds live in one: give --server, "
+            "in place of a dump or a kubeconfig."
+        )
     if flags["dumps"] and follow:
         raise click.UsageError("A dump never changes, so there is nothing to wait for or watch.")
 

@@ -1,21 +1,24 @@
 """`status`."""
 
-import sys
-import time
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
-from gpu_inventory.cli import views
+from gpu_inventory.cli import completion, listings, records, views
 from gpu_inventory.cli.options import NO_ANSWER, Flags, source_options
 from gpu_inventory.cli.sources import open_source
-from gpu_inventory.cli.terminal import Line, has_colour, line, render, show, show_json
-from gpu_inventory.client import Client, InventoryError
+from gpu_inventory.cli.terminal import show, show_json
+from gpu_inventory.cli.watch import Picture, watch
+from gpu_inventory.client import Client
+from gpu_inventory.core.text import matches
 
-_RETRY_SECONDS = 2
-
-_Ask = Callable[[], tuple[Any, list[Line]]]
+_FILTERS = {
+    "namespace": ("pods", "namespaces", "queues"),
+    "node": ("nodes", "pods"),
+    "min_free": ("nodes",),
+}
+"""The views that each applies to. Alone, it chooses the first."""
 
 
 @click.command(short_help="Show free GPUs by context and model.")
@@ -23,10 +26,37 @@ _Ask = Callable[[], tuple[Any, list[Line]]]
 @click.option("--pods", is_flag=True, help="Show the pods that hold or wait for accelerators.")
 @click.option("--namespaces", is_flag=True, help="Show use by namespace.")
 @click.option("--by-label", metavar="KEY", help="Split --namespaces by one of pod_labels.")
-@click.option("--model", metavar="GLOB", multiple=True, help="Only these models. Repeatable.")
-@click.option("-w", "--watch", is_flag=True, help="Keep showing changes.")
+@click.option("--by", metavar="WHAT", help="Rank the holders by namespace, owner or label:KEY.")
+@click.option("--queues", is_flag=True, help="Show the quotas and queues that limit accelerators.")
+@click.option("--holds", is_flag=True, help="Show a daemon's holds.")
 @click.option(
-    "-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True
+    "--model",
+    metavar="GLOB",
+    multiple=True,
+    shell_complete=completion.models,
+    help="Only these models. Repeatable.",
+)
+@click.option(
+    "-n",
+    "--namespace",
+    metavar="GLOB",
+    multiple=True,
+    help="Only these namespaces. Alone, it shows their pods.",
+)
+@click.option(
+    "--node", metavar="GLOB", multiple=True, help="Only these nodes, or the pods on them."
+)
+@click.option(
+    "--min-free", metavar="N", type=click.IntRange(0), help="Only nodes with so many free."
+)
+@click.option("--sort-by", metavar="COLUMN", help="A column of -o csv, or age. Numbers fall.")
+@click.option("-w", "--watch", is_flag=True, help="Keep showing changes. q quits.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    show_default=True,
 )
 @source_options
 def status(**flags: Any) -> int:
@@ -38,79 +68,91 @@ def status(**flags: Any) -> int:
     USAGE shows used (#), unavailable (x) and free (.) devices. MAX/NODE is the most that are free
     on one node. PENDING is what waiting pods ask for. A count that is not known shows as ?.
     """
-    if flags["nodes"] + flags["pods"] + (flags["namespaces"] or bool(flags["by_label"])) > 1:
-        raise click.UsageError("Give one of --nodes, --pods and --namespaces.")
-    with open_source(flags, follow=flags["watch"]) as (client, contexts):
+    view = _view(flags)
+    sort = records.sorter(view, flags["sort_by"]) if flags["sort_by"] else lambda body: None
+    if flags["watch"] and flags["output"] == "csv":
+        raise click.UsageError("--watch takes -o table or -o json.")
+    needs_daemon = "--holds" if view == "holds" else None
+    with open_source(flags, follow=flags["watch"], needs_daemon=needs_daemon) as (client, contexts):
+
+        def ask() -> tuple[Any, Picture]:
+            body = _body(client, view, contexts, flags)
+            sort(body)
+            return body, _picture(view, body, flags)
+
         if flags["watch"]:
-            return _watch(client, contexts, lambda: _ask(client, contexts, flags), flags["output"])
-        body, lines = _ask(client, contexts, flags)
+            return watch(client, contexts, ask, flags["output"])
+        body, picture = ask()
     if flags["output"] == "json":
         show_json(body)
+    elif flags["output"] == "csv":
+        records.write_csv(view, body)
+        show(listings.caveats(body), err=True)
     else:
-        show(lines)
-    if any(context["state"] in ("live", "partial") for context in body["contexts"]):
+        show(picture())
+    if view == "holds" or any(
+        context["state"] in ("live", "partial") for context in body["contexts"]
+    ):
         return 0
     click.echo("gpu-inventory: no context is live; `gpu-inventory check` says what to do", err=True)
     return NO_ANSWER
 
 
-def _ask(client: Client, contexts: tuple[str, ...], flags: Flags) -> tuple[Any, list[Line]]:
-    chosen = {"context": contexts, "model": flags["model"]}
-    if flags["nodes"]:
-        return (nodes := client.nodes(**chosen)), views.nodes(nodes)
-    if flags["pods"]:
-        return (pods := client.pods(**chosen)), views.pods(pods)
-    if flags["namespaces"] or flags["by_label"]:
-        namespaces = client.namespaces(by_label=flags["by_label"], **chosen)
-        return namespaces, views.namespaces(namespaces, flags["by_label"])
-    return (inventory := client.inventory(**chosen)), views.inventory(inventory)
-
-
-def _watch(client: Client, contexts: tuple[str, ...], ask: _Ask, output: str) -> int:
-    """On a terminal the table is redrawn; in a pipe each new one follows the last."""
-    if output == "json" or not has_colour(sys.stdout):
-
-        def append(body: Any, lines: list[Line]) -> None:
-            if output == "json" and body:
-                show_json(body, indent=None)
-            else:
-                show([line(time.strftime("--- %H:%M:%S")), *lines], err=output == "json")
-
-        return _follow(client, contexts, ask, append)
-
-    from rich.live import Live
-    from rich.text import Text
-
-    with Live(auto_refresh=False, redirect_stdout=False) as live:
-        return _follow(
-            client,
-            contexts,
-            ask,
-            lambda _, lines: live.update(
-                Text.from_ansi(render(lines, colour=True), no_wrap=True), refresh=True
-            ),
+def _view(flags: Flags) -> str:
+    asked = {name: flags[name] for name in ("nodes", "pods", "queues", "holds")}
+    asked |= {"namespaces": flags["namespaces"] or flags["by_label"], "usage": flags["by"]}
+    chosen = [name for name, is_asked in asked.items() if is_asked]
+    if len(chosen) > 1:
+        raise click.UsageError(
+            "Give one of --nodes, --pods, --namespaces, --by, --queues and --holds."
         )
+    filters = [name for name in _FILTERS if flags[name] not in (None, ())]
+    view = chosen[0] if chosen else _FILTERS[filters[0]][0] if filters else "inventory"
+    for name in filters:
+        if view not in _FILTERS[name]:
+            flag, with_views = name.replace("_", "-"), " or --".join(_FILTERS[name])
+            raise click.UsageError(f"--{flag} goes with --{with_views}.")
+    if flags["model"] and view in ("queues", "holds"):
+        raise click.UsageError(f"--model does not go with --{view}.")
+    return view
 
 
-def _follow(
-    client: Client, contexts: tuple[str, ...], ask: _Ask, draw: Callable[[Any, list[Line]], None]
-) -> int:
-    shown: list[Line] | None = None
-    try:
-        while True:
-            try:
-                for _ in client.events(context=contexts):
-                    body, lines = ask()
-                    if lines != shown:
-                        draw(body, lines)
-                        shown = lines
-            except InventoryError as error:
-                if shown is None:
-                    raise
-                lost = [line((f"!! NOT CURRENT: {error}", "bold red"))]
-                if lost != shown:
-                    draw(None, lost)
-                shown = lost
-                time.sleep(_RETRY_SECONDS)
-    except KeyboardInterrupt:
-        return 0
+def _body(client: Client, view: str, contexts: tuple[str, ...], flags: Flags) -> Any:
+    chosen = {"context": contexts, "model": flags["model"]}
+    match view:
+        case "nodes":
+            return _only(
+                client.nodes(min_free=flags["min_free"] or 0, **chosen), view, "name", flags["node"]
+            )
+        case "pods":
+            return client.pods(node=flags["node"], namespace=flags["namespace"], **chosen)
+        case "namespaces":
+            body = client.namespaces(by_label=flags["by_label"], **chosen)
+            return _only(body, view, "namespace", flags["namespace"])
+        case "usage":
+            return client.usage(flags["by"], **chosen)
+        case "queues":
+            return _only(client.queues(context=contexts), view, "namespace", flags["namespace"])
+        case "holds":
+            return client.holds(context=contexts)
+    return client.inventory(**chosen)
+
+
+def _only(body: Any, view: str, key: str, globs: tuple[str, ...]) -> Any:
+    """An entry without that key, as a ClusterQueue is without a namespace, stays."""
+    if globs:
+        body[view] = [e for e in body[view] if not e[key] or any(matches(g, e[key]) for g in globs)]
+    return body
+
+
+def _picture(view: str, body: Any, flags: Flags) -> Picture:
+    pictures: dict[str, Picture] = {
+        "inventory": partial(views.inventory, body),
+        "nodes": partial(listings.nodes, body),
+        "pods": partial(listings.pods, body),
+        "namespaces": partial(listings.namespaces, body, flags["by_label"]),
+        "usage": partial(listings.usage, body, flags["by"]),
+        "queues": partial(listings.queues, body),
+        "holds": partial(listings.holds, body),
+    }
+    return pictures[view]

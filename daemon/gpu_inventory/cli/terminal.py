@@ -1,4 +1,4 @@
-"""Lines and tables: styled on a terminal, plain in a pipe and under NO_COLOR.
+"""Lines of text: styled on a terminal, plain in a pipe and under NO_COLOR.
 
 Everything passes through `printable`, so text from a cluster cannot steer the terminal.
 """
@@ -6,7 +6,7 @@ Everything passes through `printable`, so text from a cluster cannot steer the t
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TextIO, TypeAlias
 
 import click
@@ -19,7 +19,7 @@ Line: TypeAlias = list[Span]
 Cell: TypeAlias = str | int | Span | Line | None
 """None is a count that is not known."""
 
-_BAR_WIDTH = 20
+_BAR_WIDTH = 10
 
 
 def has_colour(stream: TextIO) -> bool:
@@ -38,7 +38,7 @@ def line(*cells: Cell) -> Line:
     return [(printable(text), style) for text, style in spans]
 
 
-def _width(spans: Line) -> int:
+def width_of(spans: Line) -> int:
     text = "".join(text for text, _ in spans)
     if text.isascii():
         return len(text)
@@ -47,21 +47,16 @@ def _width(spans: Line) -> int:
     return cell_len(text)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[Line]:
-    """A heading that starts with `>` has its column aligned right. Nothing is cut or wrapped."""
-    grid = [[line((heading.lstrip(">"), "dim")) for heading in headings]]
-    grid += [[line(cell) for cell in row] for row in rows]
-    widths = [max(_width(row[column]) for row in grid) for column in range(len(headings))]
-    lines = []
-    for row in grid:
-        spans: Line = []
-        for heading, width, cell in zip(headings, widths, row, strict=True):
-            gap = (" " * (width - _width(cell)), "")
-            spans += (
-                [gap, *cell, ("  ", "")] if heading.startswith(">") else [*cell, gap, ("  ", "")]
-            )
-        lines.append(spans)
-    return lines
+def cut(spans: Line, width: int) -> Line:
+    """Names differ at their ends, so the middle goes."""
+    if width_of(spans) <= width:
+        return spans
+    text, kept = "".join(text for text, _ in spans), min(width, sum(len(text) for text, _ in spans))
+    while True:
+        kept -= 1
+        short = [(f"{text[: (kept + 1) // 2]}~{text[len(text) - kept // 2 :]}", spans[0][1])]
+        if width_of(short) <= width or kept <= 0:
+            return short
 
 
 def bar(used: int, unavailable: int, free: int) -> Line:

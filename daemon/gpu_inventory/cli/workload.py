@@ -1,36 +1,66 @@
-"""Finds the one workload in a manifest file."""
+"""A manifest file on its way to a fit, and back as a pinned one."""
 
+import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from gpu_inventory.config import files
-from gpu_inventory.core.errors import InputError, listing
+from gpu_inventory.core.errors import InputError
 
-# As in api/manifest.py, which is too slow an import for a command that only asks a daemon.
-WORKLOADS = ("Pod", "Job", "Deployment", "StatefulSet", "ReplicaSet")
+# Text that kubectl would read as a number or as a yes or no, where PyYAML would not.
+_NEEDS_QUOTES = re.compile(r"[-+.]?\d|[yYnN]$")
 
 
-def read_workload(name: str) -> dict[str, Any]:
+def read_manifest(name: str) -> dict[str, Any]:
+    """A file of several documents becomes a List."""
     shown = "standard input" if name == "-" else name
-    most = files.MAX_FILE_BYTES
-    content = sys.stdin.buffer.read(most) if name == "-" else files.read_bytes(Path(name))
+    content = (
+        sys.stdin.buffer.read(files.MAX_FILE_BYTES) if name == "-" else files.read_bytes(Path(name))
+    )
     try:
         documents = files.parse_file(content)
     except InputError as error:
         raise InputError(f"{shown}: {error}") from None
-    objects = []
-    for document in documents:
-        items = document.get("items") if isinstance(document, dict) else document
-        objects += items if isinstance(items, list) else [document]
-    objects = [found for found in objects if isinstance(found, dict)]
-    workloads: list[dict[str, Any]] = [found for found in objects if found.get("kind") in WORKLOADS]
-    if len(workloads) > 1:
-        kinds = listing(found["kind"] for found in workloads)
-        raise InputError(f"{shown} holds {len(workloads)} workloads ({kinds}); pass one at a time")
-    if not workloads:
-        kinds = listing({str(found["kind"]) for found in objects if "kind" in found})
-        raise InputError(
-            f"{shown} holds no workload (its kinds: {kinds}); pass one of {listing(WORKLOADS)}"
+    objects = [item for doc in documents for item in (doc if isinstance(doc, list) else [doc])]
+    if not objects or not all(isinstance(found, dict) for found in objects):
+        what = "something that is not a Kubernetes object" if objects else "no workload"
+        raise InputError(f"{shown} holds {what}; pass the YAML or JSON that you would give kubectl")
+    return (
+        objects[0] if len(objects) == 1 else {"apiVersion": "v1", "kind": "List", "items": objects}
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        style = "|" if "\n" in text else '"' if _NEEDS_QUOTES.match(text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def write_manifest(manifest: dict[str, Any], name: str) -> None:
+    if name.endswith(".json"):
+        text = json.dumps(manifest, indent=2) + "\n"
+    else:
+        documents = manifest["items"] if manifest.get("kind") == "List" else [manifest]
+        text = yaml.dump_all(
+            documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000
         )
-    return workloads[0]
+    try:
+        if name == "-":
+            sys.stdout.buffer.write(text.encode())
+        else:
+            Path(name).write_bytes(text.encode())
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or "not a file name"
+        raise InputError(
+            f"cannot write {name}: {cause}; check the path and its permissions"
+        ) from None

@@ -7,9 +7,11 @@
 Answers are the JSON API's bodies, as typed dicts. Every failure is an `InventoryError`.
 """
 
+import inspect
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
+from urllib.parse import quote
 
 from gpu_inventory.client import types
 from gpu_inventory.client._http import HttpTransport, InventoryError, Parameters, Transport
@@ -31,6 +33,12 @@ def _parameters(**given: _Names | int | None) -> list[tuple[str, str]]:
 
 def _listed(names: _Names) -> list[str] | None:
     return [names] if isinstance(names, str) else list(names) or None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return dict(value) if isinstance(value, Mapping) else value
 
 
 class Client:
@@ -103,28 +111,54 @@ class Client:
         resource: str | None = None,
         priority: int | None = None,
         wait_seconds: float = 0,
+        namespace: str | None = None,
+        queue: str | None = None,
+        min_device_memory_gb: float | None = None,
+        preempt_by_priority: bool = False,
+        exact_only: bool = False,
+        grow: bool = False,
+        pin: bool = False,
     ) -> types.FitAnswer:
         """Where a job fits now, best context first. `fits` is None when that is not known."""
-        request = {
-            "model": _listed(model or ()),
-            "count": count,
-            "replicas": replicas,
-            "cpu": cpu,
-            "memory": memory,
-            "node_selector": None if node_selector is None else dict(node_selector),
-            "tolerations": None if tolerations is None else [dict(t) for t in tolerations],
-            "manifest": None if manifest is None else dict(manifest),
-            "validate": validate,
-            "contexts": _listed(contexts),
-            "same": same,
-            "preempt": preempt,
-            "resource": resource,
-            "priority": priority,
-            "wait_seconds": wait_seconds,
-        }
-        body = {key: value for key, value in request.items() if value is not None}
-        wait = wait_seconds if 0 < wait_seconds < 3600 else 0
-        return cast(types.FitAnswer, self._transport.call("POST", "/v1/fit", [], body, wait))
+        request = {name: value for name, value in locals().items() if name != "self"}
+        return cast(types.FitAnswer, self._post("/v1/fit", request))
+
+    def hold(
+        self,
+        model: _Names | None = None,
+        count: int | None = None,
+        *,
+        hold_seconds: float = 60,
+        **job: Any,
+    ) -> types.HoldAnswer:
+        """Fit a job, given as for `fit`, and set its room aside. `hold` is None if nothing fits.
+
+        In a `with` statement, an exception ends the hold.
+        """
+        inspect.signature(self.fit).bind(model, count, **job)  # A TypeError names a wrong argument.
+        request = {"model": model, "count": count, "hold_seconds": hold_seconds, **job}
+        return types.HoldAnswer(self._post("/v1/holds", request), self.release)
+
+    def release(self, hold: str | Mapping[str, Any]) -> None:
+        """End a hold, given by its id or as an answer's `hold`. One that has ended is no error."""
+        hold_id = hold if isinstance(hold, str) else hold["id"]
+        self._transport.call("DELETE", f"/v1/holds/{quote(hold_id, safe='')}", [])
+
+    def holds(self, *, context: _Names = ()) -> types.Holds:
+        """The holds that stand, oldest first."""
+        return cast(types.Holds, self._get("/v1/holds", _parameters(context=context)))
+
+    def usage(
+        self, by: str = "namespace", *, context: _Names = (), model: _Names = ()
+    ) -> types.Usage:
+        """Who holds the devices, largest first: by `namespace`, `owner` or `label:KEY`."""
+        return cast(
+            types.Usage, self._get("/v1/usage", _parameters(by=by, context=context, model=model))
+        )
+
+    def queues(self, *, context: _Names = ()) -> types.Queues:
+        """Each ResourceQuota and ClusterQueue that limits an accelerator."""
+        return cast(types.Queues, self._get("/v1/queues", _parameters(context=context)))
 
     def events(self, *, context: _Names = ()) -> Iterator[tuple[str, Any]]:
         """`("inventory", body)` first, then `("context", entry)` and `("removed", {"name": ...})`.
@@ -135,6 +169,20 @@ class Client:
 
     def _get(self, path: str, parameters: Parameters) -> Any:
         return self._transport.call("GET", path, parameters)
+
+    def _post(self, path: str, request: dict[str, Any]) -> Any:
+        """What is not set is not sent, so that an older daemon takes the rest."""
+        for name in ("model", "contexts"):
+            request[name] = _listed(request.get(name) or ())
+        body = {
+            name: _plain(value)
+            for name, value in request.items()
+            if value is not None and (value is not False or name == "validate")
+        }
+        wait_seconds = body.get("wait_seconds", 0)
+        return self._transport.call(
+            "POST", path, [], body, wait_seconds if 0 < wait_seconds < 3600 else 0
+        )
 
     def _pages(self, name: str, parameters: Parameters) -> Any:
         answer = self._get(f"/v1/{name}", parameters)

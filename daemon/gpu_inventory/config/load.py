@@ -30,7 +30,7 @@ def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
 
 def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
     # A section whose lines are all commented out reads as null.
-    for key in ("defaults", "context_configs", "metrics", "auth"):
+    for key in ("defaults", "context_configs", "metrics", "auth", "holds"):
         if key in written and written[key] is None:
             del written[key]
     if isinstance(written.get("kubeconfig"), str):
@@ -53,12 +53,17 @@ def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
         changes = {key: getattr(entry, key) for key in written["context_configs"][pattern]}
         changes["tolerations"] = defaults.tolerations + entry.tolerations
         overlays[pattern] = with_paths(replace(defaults, **changes))
-    tokens, tls = settings.auth.token_file, settings.tls
+    auth, tls = settings.auth, settings.tls
+    token_files = {
+        key: locate(file)
+        for key in ("token_file", "hold_token_file")
+        if (file := getattr(auth, key))
+    }
     return replace(
         settings,
         kubeconfig=tuple(map(locate, settings.kubeconfig)),
         defaults=with_paths(defaults),
         context_configs=overlays,
-        auth=replace(settings.auth, token_file=tokens and locate(tokens)),
+        auth=replace(auth, **token_files),
         tls=Tls(locate(tls.cert_file), locate(tls.key_file)) if tls else None,
     )

@@ -51,6 +51,16 @@ class Auth(Section, frozen=True):
     token_file: Name = ""
     trust_loopback: bool = False
     allow_anonymous: bool = False
+    hold_token_file: Name = ""
+
+
+class HoldsStore(Section, frozen=True):
+    context: Name
+    namespace: Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
+
+
+class Holds(Section, frozen=True):
+    store: HoldsStore | None = None
 
 
 class Tls(Section, frozen=True):
@@ -73,6 +83,7 @@ class Settings(Section, frozen=True):
     metrics: Metrics = Metrics()
     auth: Auth = Auth()
     tls: Tls | None = None
+    holds: Holds = Holds()
 
     def for_context(self, name: str) -> ContextConfig:
         entries = self.context_configs.items()

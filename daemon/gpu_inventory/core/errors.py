@@ -8,6 +8,7 @@ class InputError(Exception):
 
     def __init__(self, detail: str, path: str | None = None) -> None:
         super().__init__(f"{path}: {detail}" if path else detail)
+        self.detail = detail
         self.path = path
 
 

@@ -4,19 +4,22 @@ An event updates a store and marks the nodes that it bears on, in time independe
 size. Reading `view` redraws only the marked nodes.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from gpu_inventory.core.accounts import build_view
+from gpu_inventory.core.accounts.node_view import Reservation, build_view
+from gpu_inventory.core.admission.verdict import QuotaKey
 from gpu_inventory.core.catalog import Catalog
 from gpu_inventory.core.naming import Naming
 from gpu_inventory.core.records import Kind
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.nodes import NODES
-from gpu_inventory.core.resources.pods import PODS, PodStore
+from gpu_inventory.core.resources.pods import PODS, Pod, PodStore
 from gpu_inventory.core.resources.spec import Reading, Resource, S, Store, Stores
 from gpu_inventory.core.rules import Rules
+from gpu_inventory.core.tallies import file_under, tally
 from gpu_inventory.core.view import View
 
 _NODES_PER_BATCH = 100
@@ -35,6 +38,15 @@ class Ledger:
             resource for resource in RESOURCES if resource.need == "required"
         )
         """The resources whose stores are whole and current. The others are unread, not empty."""
+        self.reservations: dict[str, dict[str, Reservation]] = {}
+        """By node, what holds have set aside."""
+        self.repelling_holds = 0
+        self.held_quota: dict[QuotaKey, int] = {}
+        self.hold_news: dict[str, list[Pod]] = {}
+        """The holds whose pods have changed, each with those that were bound and have ended."""
+        self.absent: frozenset[Resource[Any]] = frozenset()
+        """Those of `known` that the cluster does not serve."""
+        self.revisions: Counter[Resource[Any]] = Counter()
         self.revision = 0
         self._on_change = on_change
         self._view = View()
@@ -55,12 +67,13 @@ class Ledger:
         if old == record:
             return
         store.put(key, record)
+        self._note_holds(old, record)
         if touches := resource.touches:
             if old is not None:
                 self._marked.update(touches(key, old, self.stores))
             if record is not None:
                 self._marked.update(touches(key, record, self.stores))
-        self._changed()
+        self._changed(resource)
 
     def replace(self, resource: Resource[Any], store: Store[Any]) -> int:
         """Swap in a store that was built aside. Returns how many records differ."""
@@ -70,20 +83,46 @@ class Ledger:
         differing += [key for key in old if key not in new]
         if resource.touches:
             for key in differing:
+                self._note_holds(old.get(key), new.get(key))
                 for record in (old.get(key), new.get(key)):
                     if record is not None:
                         self._marked.update(resource.touches(key, record, self.stores))
         if differing:
-            self._changed()
+            self._changed(resource)
         return len(differing)
 
-    def set_known(self, resources: Iterable[Resource[Any]]) -> None:
-        known = frozenset(resources)
-        if changed := known ^ self.known:
-            self.known = known
+    def _note_holds(self, old: object, new: object) -> None:
+        if type(new) is Pod and new.hold:
+            self.hold_news.setdefault(new.hold.hold_id, [])
+        elif type(old) is Pod and old.hold and old.node:
+            self.hold_news.setdefault(old.hold.hold_id, []).append(old)
+
+    def reserve(self, node: str, key: str, reservation: Reservation | None) -> None:
+        """Set room aside, or with None give it back."""
+        old = self.reservations.get(node, {}).get(key)
+        if old == reservation:
+            return
+        for each, sign in ((old, -1), (reservation, 1)):
+            if each:
+                file_under(self.reservations, node, key, each, sign)
+                self.repelling_holds += sign * bool(each.pod.traits.repels)
+        self._marked.add(node)
+        self._changed()
+
+    def hold_quota(self, key: QuotaKey, amount: int) -> None:
+        if amount:
+            tally(self.held_quota, key, amount)
+            self._changed()
+
+    def set_known(
+        self, resources: Iterable[Resource[Any]], absent: Iterable[Resource[Any]] = ()
+    ) -> None:
+        known, absent = frozenset(resources), frozenset(absent)
+        if changed := (known ^ self.known) | (absent ^ self.absent):
+            self.known, self.absent = known, absent
             if any(resource.touches and self.stores[resource].records for resource in changed):
                 self._marked.update(self.stores[NODES].records)
-            self._changed()
+            self._changed(*changed)
 
     def redraw_all(self) -> None:
         """After an exception, when sums may be half updated."""
@@ -109,7 +148,9 @@ class Ledger:
             for name in list(islice(self._marked, most)):
                 self._marked.discard(name)
                 node = nodes.get(name)
-                self._view.put(name, build_view(node, self.naming, self.counted) if node else None)
+                held = self.reservations.get(name, {}).values()
+                view = build_view(node, self.naming, self.counted, held) if node else None
+                self._view.put(name, view)
         except Exception:
             self.redraw_all()
             raise
@@ -120,6 +161,8 @@ class Ledger:
         rule = self.naming.resource(resource)
         return kinds.pop() if len(kinds) == 1 else rule.kind if rule else "whole"
 
-    def _changed(self) -> None:
+    def _changed(self, *resources: Resource[Any]) -> None:
+        for resource in resources:
+            self.revisions[resource] += 1
         self.revision += 1
         self._on_change()

@@ -42,6 +42,7 @@ def ledger_notices(ledger: Ledger, *, usage_known: bool) -> list[Notice]:
             notices.append(Notice("unreadable_object", detail))
     for notice, names in islice(ledger.view.notices.items(), _MOST_OF_A_KIND):
         notices.append(Notice(notice.reason, f"node {listing(names, 3)}: {notice.detail}"))
+    notices += islice(ledger.counted(SLICES).notices, _MOST_OF_A_KIND)
     if loose := ledger.counted(SLICES).by_node.get(None):
         detail = f"devices not tied to one node are left out: slices {listing(loose, 3)}"
         notices.append(Notice("dra_not_node_local", detail))

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.quantity import ceil_div
 from gpu_inventory.core.records import Requests
 from gpu_inventory.core.resources.claims import CLAIMS
+from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
 from gpu_inventory.core.resources.pod_traits import NodeChoice
+from gpu_inventory.core.tallies import tally
 
 
 class Asked(NamedTuple):
@@ -22,7 +25,7 @@ def asked_for(ledger: Ledger) -> list[Asked]:
     found = []
     claimed: set[str] = set()
     for demand, pods in sorted(ledger.pods.demands.items(), key=lambda item: item[0].gated):
-        for resource, each in demand.accelerators:
+        for resource, each in in_devices(ledger, demand.accelerators):
             found.append(Asked(resource, each, pods, demand.gated, demand.choice))
         for key in set(demand.claims) - claimed:  # A claim that pods share counts once.
             claimed.add(key)
@@ -31,12 +34,35 @@ def asked_for(ledger: Ledger) -> list[Asked]:
     return found
 
 
+def in_devices(ledger: Ledger, accelerators: Requests) -> Requests:
+    """Each request under the name that the devices for it are counted by."""
+    found: dict[str, int] = {}
+    for name, amount in accelerators:
+        rule, count = ledger.naming.resource(name), amount
+        if rule and rule.other_scheduler and rule.kind == "whole":
+            count = 1 if rule.alias_only and rule.per_card == 1 else ceil_div(amount, rule.per_card)
+            rows = (key for key, group in ledger.view.groups.items() if name in group.other_names)
+            name = next((key.resource for key in rows), name)
+        found[counted_as(ledger, name)] = max(count, found.get(counted_as(ledger, name), 0))
+    return tuple(found.items())
+
+
+def counted_as(ledger: Ledger, resource: str) -> str:
+    """The DRA driver that serves a resource which no plugin offers; otherwise the resource."""
+    for device_class in ledger.counted(DEVICE_CLASSES).readable().values():
+        if device_class.resource == resource and device_class.driver:
+            is_offered = any(key.resource == resource for key in ledger.view.groups)
+            return resource if is_offered else device_class.driver
+    return resource
+
+
 def wanted_by(ledger: Ledger, claim_key: str) -> Requests:
     """Devices by driver, for a claim that has none yet."""
     claim = ledger.counted(CLAIMS).get(claim_key)
     wanted: dict[str, int] = {}
     for request in claim.spec.requests if claim and not claim.devices else ():
-        for driver, rule in ledger.naming.catalog.data.drivers.items():
-            if request.device_class in rule.classes:
-                wanted[driver] = wanted.get(driver, 0) + (request.count or 1)
+        name = request.device_class
+        found = ledger.counted(DEVICE_CLASSES).get(name) or usual_class(name, ledger.reading)
+        if found and ledger.naming.driver(found.driver):
+            tally(wanted, found.driver, request.count or 1)
     return tuple(wanted.items())

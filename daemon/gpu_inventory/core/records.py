@@ -39,6 +39,9 @@ class Taint(Frozen, frozen=True):
     value: str
     effect: str
 
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
 
 class Requirement(Frozen, frozen=True):
     key: str
@@ -46,7 +49,7 @@ class Requirement(Frozen, frozen=True):
     values: tuple[str, ...] = ()
 
 
-class Model(Frozen, frozen=True):
+class Model(Frozen, frozen=True, kw_only=True):
     """What one resource of one node turned out to be."""
 
     name: str
@@ -59,6 +62,15 @@ class Model(Frozen, frozen=True):
     product: str | None
     label: str | None
     """The node label that named it, or that would have. None for DRA devices."""
+    memory_gb: float | None = None
+
+    @property
+    def key(self) -> RowKey:
+        return RowKey(self.name, self.kind, self.resource)
+
+    @property
+    def through_dra(self) -> bool:
+        return self.label is None
 
 
 class Unreadable(Frozen, frozen=True):

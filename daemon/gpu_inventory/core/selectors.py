@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct, convert
@@ -145,43 +144,3 @@ def written_term(term: NodeTerm) -> dict[str, Any]:
 
     parts = {"matchExpressions": term.expressions, "matchFields": term.fields}
     return {name: list(map(written, part)) for name, part in parts.items() if part}
-
-
-class Values(tuple[str, ...]):
-    """A requirement's values with a set's look-up: jobs list hosts by the hundred."""
-
-    @cached_property
-    def _members(self) -> frozenset[str]:
-        return frozenset(self)
-
-    def __contains__(self, value: object) -> bool:
-        return value in self._members
-
-
-class NodeTerms(tuple[NodeTerm, ...]):
-    """Alternatives. There may be one for each host, so a node meets only those that can match."""
-
-    @cached_property
-    def _index(self) -> tuple[dict[str | None, dict[str, list[NodeTerm]]], list[NodeTerm]]:
-        """Terms by a label (None: the node's name) and each value that they allow; the others."""
-        by_key: dict[str | None, dict[str, list[NodeTerm]]] = {}
-        others = []
-        for term in self:
-            needs = [(None, r) for r in term.fields] + [(r.key, r) for r in term.expressions]
-            if need := next((need for need in needs if need[1].operator == "In"), None):
-                for value in need[1].values:
-                    by_key.setdefault(need[0], {}).setdefault(value, []).append(term)
-            else:
-                others.append(term)
-        return by_key, others
-
-    def match(self, name: str, labels: Mapping[str, str]) -> NodeTerm | None:
-        by_key, others = self._index
-        for key, by_value in by_key.items():
-            for term in by_value.get(name if key is None else labels.get(key, ""), ()):
-                if term.matches(name, labels):
-                    return term
-        for term in others:
-            if term.matches(name, labels):
-                return term
-        return None

@@ -65,7 +65,7 @@ def load_dump(files: Sequence[str], rules: Rules) -> FleetState:
         )
         context.notices = (Notice("dra_missing", detail),)
     fleet_state = FleetState()
-    fleet_state.contexts[CONTEXT_NAME] = context
+    fleet_state.set_contexts({CONTEXT_NAME: context})
     return fleet_state
 
 

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gpu_inventory.config.settings import DecoderName, Identity, Settings
+from gpu_inventory.config.settings import DecoderName, HoldsStore, Identity, Settings
 from gpu_inventory.core.errors import InputError, listing
 from gpu_inventory.core.rules import Rules
 from gpu_inventory.core.status import Failure
@@ -62,6 +63,21 @@ def make_specs(settings: Settings) -> list[ContextSpec]:
             ContextSpec(name, target, config.rules, settings.stale_after_seconds, settings.decoder)
         )
     return specs
+
+
+def store_spec(settings: Settings, store: HoldsStore) -> ContextSpec:
+    """The context that keeps the holds need not be one that is watched."""
+    try:
+        specs = make_specs(replace(settings, contexts=(store.context,), exclude_contexts=()))
+    except InputError:
+        specs = []
+    if [spec.name for spec in specs] != [store.context]:
+        detail = (
+            f"there is no context {store.context}; name one of the kubeconfig, "
+            f"or {settings.in_cluster_name} in a pod"
+        )
+        raise InputError(detail, "holds.store.context")
+    return specs[0]
 
 
 def _select(settings: Settings, known: set[str], default: list[str]) -> list[str]:

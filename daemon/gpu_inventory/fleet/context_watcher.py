@@ -1,7 +1,7 @@
 """One context of the fleet: its watchers, and the evidence that their confirmations add up to."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -68,6 +68,7 @@ class ContextWatcher:
         self._anchors: list[Watcher] = []
         self._optional: dict[Resource[Any], OptionalWatch] = {}
         self._wanted = {r for r in RESOURCES if r.need in ("counted", "standing")}
+        self._demanded: set[Resource[Any]] = set()
         self._start: Callable[[Resource[Any]], None] | None = None
         self._assess_at = 0.0
         """When time alone changes the evidence."""
@@ -112,10 +113,10 @@ class ContextWatcher:
         if self._startable():
             self._assess()
 
-    def demand(self, resources: Iterable[Resource[Any]]) -> bool:
+    def demand(self, resources: Collection[Resource[Any]]) -> bool:
         """Watch these from now on. True if the first list of one of them is still to come."""
-        resources = [resource for resource in resources if resource.need != "required"]
         self._wanted.update(resources)
+        self._demanded.update(resources)
         self.start_what_matters()
         return any(self._optional[r].is_undecided for r in resources if r in self._optional)
 
@@ -163,7 +164,9 @@ class ContextWatcher:
         return [
             resource
             for resource in self._wanted - self._optional.keys()
-            if resource.after is None or stores[resource.after].records
+            if resource.after is None
+            or resource in self._demanded
+            or stores[resource.after].records
         ]
 
     def _distrust(self, reason: ListReason) -> None:
@@ -238,7 +241,10 @@ class ContextWatcher:
         standings = {watch.standing for r, watch in self._optional.items() if r in counted}
         if not counted <= known or len(standings) > 1:
             known -= counted
-        self.context.ledger.set_known(known)
+        self.context.ledger.set_known(
+            known,
+            (r for r in known if r in self._optional and self._optional[r].standing == "absent"),
+        )
         return expiries
 
     def _publish(self) -> None:

@@ -1,6 +1,7 @@
 """All watched contexts, and the feed of their changes."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 import structlog
 
 from gpu_inventory.api.state import FleetState
+from gpu_inventory.core.holds.desk import Desk
 from gpu_inventory.core.records import Notice
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
@@ -32,11 +34,15 @@ class Fleet:
     ) -> None:
         self.watchers: dict[str, ContextWatcher] = {}
         self._state = FleetState(notices)
+        self.book = self._state.book
+        self.wall_time = time.time
+        """Holds go by it, since daemons on other machines share them."""
+        self._holds_doubt: Callable[[], Notice | None] = lambda: None
         self._env = FleetEnv(
             list_limiter=Limiter(_LISTS_AT_ONCE),
             plugin_limiter=Limiter(_PLUGINS_AT_ONCE),
             now=now,
-            on_change=self._on_change,
+            on_change=self.note_change,
             on_listed=on_listed,
             once=once,
         )
@@ -55,7 +61,16 @@ class Fleet:
         now = self._env.now()
         for watcher in self.watchers.values():
             watcher.refresh(now)
+        self.book.settle(self.wall_time())
+        self._state.holds_doubt = self._holds_doubt()
         return self._state
+
+    @property
+    def changes(self) -> int:
+        return self._state.changes
+
+    def share_holds(self, doubt: Callable[[], Notice | None]) -> None:
+        self.book.is_shared, self._holds_doubt = True, doubt
 
     @property
     def is_settled(self) -> bool:
@@ -71,10 +86,12 @@ class Fleet:
                 self._running[watcher] = asyncio.create_task(watcher.run(), name=spec.name)
             self.watchers[spec.name] = watcher
         if self.watchers != before:
-            self._state.contexts = {
-                name: watcher.context for name, watcher in self.watchers.items()
-            }
-            self._on_change()
+            self._state.set_contexts({name: w.context for name, w in self.watchers.items()})
+            self.book.set_desks(
+                Desk(name, watcher.context.ledger, watcher.spec.stale_after_seconds)
+                for name, watcher in self.watchers.items()
+            )
+            self.note_change()
         for name in before.keys() - self.watchers.keys():
             log.info("context removed", context=name)
         await _stop(
@@ -90,7 +107,7 @@ class Fleet:
                 async with asyncio.timeout(timeout_seconds):
                     await change.wait()
 
-    def _on_change(self) -> None:
+    def note_change(self) -> None:
         self._state.changes += 1
         if self._change:
             self._change.set()
@@ -100,6 +117,11 @@ class Fleet:
         """Makes going stale an event, and keeps small the work that a reader finds waiting."""
         while True:
             await asyncio.sleep(_TICK_SECONDS)
+            try:
+                self.book.settle(self.wall_time())
+                self.book.forget_news()
+            except Exception:
+                log.exception("upkeep of holds failed by a bug")
             for watcher in list(self.watchers.values()):
                 try:
                     watcher.refresh(self._env.now())

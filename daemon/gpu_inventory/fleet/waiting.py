@@ -1,59 +1,114 @@
-"""Fits that wait for room."""
+"""Requests that wait for room. After each change they are tried again, oldest first."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from gpu_inventory.api.bodies import FitAnswer
-from gpu_inventory.api.fits import Question, answer
-from gpu_inventory.core.fit import may_fit
 from gpu_inventory.fleet.fleet import Fleet
 
-# Waiters are answered again one at a time, with a rest this many times as long as the work. However
-# many wait, and however busy the clusters are, they get a fifth of the event loop at most.
-_REST_FACTOR = 4
+T = TypeVar("T")
+
+# A round is followed by a rest this many times as long as its work. However many wait, and however
+# busy the clusters are, they get a quarter of the event loop at most.
+_REST_FACTOR = 3
+_WORK_SECONDS = 0.02
+"""Of one stretch, after which the loop gets a turn."""
 
 
 class Closing(Exception):
     """The daemon is stopping, so nobody can wait any longer."""
 
 
-class WaitingFits:
-    def __init__(self, fleet: Fleet) -> None:
+@dataclass(eq=False)
+class _Waiter(Generic[T]):
+    attempt: Callable[[], Awaitable[T | None]]
+    outcome: asyncio.Future[T]
+    tried_at: int
+    """The fleet's count of changes."""
+
+
+class Line(Generic[T]):
+    def __init__(
+        self, fleet: Fleet, on_unclaimed: Callable[[T], None] = lambda outcome: None
+    ) -> None:
+        """`on_unclaimed` gets an outcome whose caller has gone."""
         self._fleet = fleet
+        self._on_unclaimed = on_unclaimed
+        self._waiters: dict[_Waiter[T], None] = {}
         self._turn = asyncio.Lock()
-        self._rest_until = 0.0
-        self._deadlines: set[asyncio.Timeout] = set()
+        self._server: asyncio.Task[None] | None = None
         self._is_closed = False
+
+    @property
+    def has_waiters(self) -> bool:
+        return bool(self._waiters)
 
     def close(self) -> None:
         self._is_closed = True
-        for deadline in self._deadlines:
-            if not deadline.expired():
-                deadline.reschedule(0)
+        for waiter in self._waiters:
+            if not waiter.outcome.done():
+                waiter.outcome.set_exception(Closing())
 
-    async def answer(self, question: Question) -> FitAnswer:
-        """The first answer that fits, or the one at the end of the wait."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0 if self._is_closed else question.wait_seconds) as deadline:
-                self._deadlines.add(deadline)
-                try:
-                    return await self._until_it_fits(question)
-                finally:
-                    self._deadlines.discard(deadline)
+    async def wait(
+        self, attempt: Callable[[], Awaitable[T | None]], deadline: float, tried_at: int
+    ) -> T | None:
+        """The first outcome that is not None, or None at the deadline, which is the loop's time."""
         if self._is_closed:
             raise Closing
-        return answer(self._fleet.state(), question)
+        waiter = _Waiter(attempt, asyncio.get_running_loop().create_future(), tried_at)
+        self._waiters[waiter] = None
+        if self._server is None or self._server.done():
+            self._server = asyncio.create_task(self._serve())
+        outcome = waiter.outcome
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    await asyncio.shield(outcome)
+            return outcome.result() if outcome.done() else None
+        except asyncio.CancelledError:
+            if outcome.done() and not outcome.exception():
+                self._on_unclaimed(outcome.result())
+            raise
+        finally:
+            outcome.cancel()
+            del self._waiters[waiter]
+            if self._server and not self._waiters and not self._turn.locked():
+                self._server.cancel()
+                self._server = None
 
-    async def _until_it_fits(self, question: Question) -> FitAnswer:
-        loop, fleet_state = asyncio.get_running_loop(), self._fleet.state()
-        result = answer(fleet_state, question)
-        while not result.fits:
-            await self._fleet.changed(fleet_state.changes, question.wait_seconds)
-            async with self._turn:
-                await asyncio.sleep(max(0, self._rest_until - loop.time()))
-                started = loop.time()
-                live = (c for c in self._fleet.state().contexts.values() if c.state == "live")
-                if any(may_fit(context.ledger, question.job) for context in live):
-                    result = answer(fleet_state, question)
-                self._rest_until = loop.time() + _REST_FACTOR * (loop.time() - started)
-        return result
+    async def serve_once(self) -> float:
+        """Try each waiter that has not seen the latest change. Returns the seconds of work."""
+        if not self._waiters:
+            return 0
+        clock = asyncio.get_running_loop().time
+        async with self._turn:
+            worked, started = 0.0, clock()
+            for waiter in list(self._waiters):
+                if not waiter.outcome.done() and waiter.tried_at != self._fleet.changes:
+                    waiter.tried_at = self._fleet.changes
+                    await self._try(waiter)
+                if clock() > started + _WORK_SECONDS:
+                    worked += clock() - started
+                    await asyncio.sleep(0.001)
+                    started = clock()
+            return worked + clock() - started
+
+    async def _try(self, waiter: _Waiter[T]) -> None:
+        try:
+            outcome = await waiter.attempt()
+        except Exception as error:
+            if not waiter.outcome.done():
+                waiter.outcome.set_exception(error)
+            return
+        if outcome is not None and waiter.outcome.done():
+            self._on_unclaimed(outcome)
+        elif outcome is not None:
+            waiter.outcome.set_result(outcome)
+
+    async def _serve(self) -> None:
+        while self._waiters:
+            seen = self._fleet.changes
+            await asyncio.sleep(_REST_FACTOR * await self.serve_once())
+            await self._fleet.changed(seen, 1)

@@ -1,4 +1,4 @@
-"""Who may read."""
+"""Who may read, and who may hold."""
 
 import hashlib
 import hmac
@@ -15,15 +15,45 @@ from gpu_inventory.web.problems import Refusal
 _PROXY_HEADERS = ("forwarded", "x-real-ip", "x-client-ip", "via")
 
 
+class _Tokens:
+    """Read for each request: a revoked token stops at once, and a lost file admits nobody."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._content = b""
+        self._digests: list[bytes] = []
+        if file:
+            read_bytes(Path(file))
+
+    def admit(self, request: web.Request) -> bool:
+        if not self._file:
+            return False
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        # Digests have one length, so the time taken says nothing about a token's.
+        given = hashlib.sha256(token.strip().encode(errors="replace")).digest()
+        verdicts = [hmac.compare_digest(given, digest) for digest in self._current_digests()]
+        return scheme.lower() == "bearer" and any(verdicts)
+
+    def _current_digests(self) -> list[bytes]:
+        try:
+            content = Path(self._file).read_bytes()
+        except OSError:
+            content = b""
+        if content != self._content:
+            text = content.decode(json.detect_encoding(content), "replace")
+            lines = map(str.strip, text.splitlines())
+            tokens = [line for line in lines if line and not line.startswith("#")]
+            self._content = content
+            self._digests = [hashlib.sha256(token.encode()).digest() for token in tokens]
+        return self._digests
+
+
 class Access:
     def __init__(self, auth: Auth, listen_host: str) -> None:
         self._auth = auth
         self._on_loopback = is_loopback(listen_host)
-        self._content = b""
-        self._digests: list[bytes] = []
-        if auth.token_file:
-            read_bytes(Path(auth.token_file))
-        elif not self._on_loopback and not auth.allow_anonymous:
+        self._readers, self._holders = _Tokens(auth.token_file), _Tokens(auth.hold_token_file)
+        if not (auth.token_file or self._on_loopback or auth.allow_anonymous):
             raise InputError(
                 f"listening on {listen_host or 'every address'} would show the clusters to anyone; "
                 "set auth.token_file in the config, or auth.allow_anonymous if that is meant"
@@ -36,41 +66,38 @@ class Access:
             if self._on_loopback and not _has_loopback_host(request):
                 detail = "use localhost or 127.0.0.1 as the host; other names need auth.token_file"
                 raise Refusal(403, detail)
-        elif holds_data and not self._is_trusted(request) and not self._has_token(request):
+        elif holds_data and not (
+            (self._auth.trust_loopback and _is_local(request))
+            or self._readers.admit(request)
+            or self._holders.admit(request)
+        ):
             detail = "send a token from the daemon's auth.token_file as `Authorization: Bearer ...`"
             raise Refusal(401, detail, {"WWW-Authenticate": 'Bearer realm="gpu-inventory"'})
 
-    def _is_trusted(self, request: web.Request) -> bool:
-        return (
-            self._auth.trust_loopback
-            and is_loopback(request.remote or "")
-            and _has_loopback_host(request)
-            and not any(
-                name in _PROXY_HEADERS or name.startswith("x-forwarded-")
-                for name in map(str.lower, request.headers)
-            )
+    def check_hold(self, request: web.Request) -> None:
+        """For a caller who may read."""
+        if self._auth.token_file or self._auth.hold_token_file:
+            if not self._holders.admit(request):
+                raise Refusal(403, "holds need a token from the daemon's auth.hold_token_file")
+        elif not _is_local(request):
+            raise Refusal(403, "without auth.hold_token_file, holds work on loopback only")
+        # A browser lets any page send a POST, but names that page's origin.
+        elif request.headers.get("Origin", "").partition("://")[2] not in ("", request.host) or (
+            request.headers.get("Origin") == "null"
+            or request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+        ):
+            raise Refusal(403, "a page of another origin may not make or end holds")
+
+
+def _is_local(request: web.Request) -> bool:
+    return (
+        is_loopback(request.remote or "")
+        and _has_loopback_host(request)
+        and not any(
+            name in _PROXY_HEADERS or name.startswith("x-forwarded-")
+            for name in map(str.lower, request.headers)
         )
-
-    def _has_token(self, request: web.Request) -> bool:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        # Digests have one length, so the time taken says nothing about a token's.
-        given = hashlib.sha256(token.strip().encode(errors="replace")).digest()
-        verdicts = [hmac.compare_digest(given, digest) for digest in self._current_digests()]
-        return scheme.lower() == "bearer" and any(verdicts)
-
-    def _current_digests(self) -> list[bytes]:
-        """Read for each request: a revoked token stops at once, and a lost file admits nobody."""
-        try:
-            content = Path(self._auth.token_file).read_bytes()
-        except OSError:
-            content = b""
-        if content != self._content:
-            text = content.decode(json.detect_encoding(content), "replace")
-            lines = map(str.strip, text.splitlines())
-            tokens = [line for line in lines if line and not line.startswith("#")]
-            self._content = content
-            self._digests = [hashlib.sha256(token.encode()).digest() for token in tokens]
-        return self._digests
+    )
 
 
 def _has_loopback_host(request: web.Request) -> bool:

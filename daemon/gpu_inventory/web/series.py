@@ -4,7 +4,7 @@ A scrape is copied from the fleet at one instant, and may then be rendered on an
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import get_args
 
@@ -12,10 +12,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gpu_inventory.api.bodies import Pending
-from gpu_inventory.api.inventory import pending, rows
+from gpu_inventory.api.inventory import headroom, missing, pending, rows
+from gpu_inventory.api.queues import queue_rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Metrics
-from gpu_inventory.core.accounts import NodeView
+from gpu_inventory.core.accounts.node_view import NodeView
+from gpu_inventory.core.holds.book import Outcome
+from gpu_inventory.core.pending import asked_for
 from gpu_inventory.core.records import Kind, RowKey
 from gpu_inventory.core.status import State
 from gpu_inventory.core.tallies import tally
@@ -33,8 +36,13 @@ _ROW_COUNTS = {
     "free": "that are idle on schedulable nodes",
     "unavailable": "that are idle but cannot be scheduled",
     "largest_free": "that are free on the one node with the most",
+    "stranded": "that are free on nodes with no pod slot, or under 1 CPU or 1 GiB idle",
+    "held": "that are free, and set aside by holds",
 }
 _NODE_COUNTS = ("allocatable", "used", "free")
+_QUEUE_LABELS = ("context", "kind", "queue", "flavor", "resource")
+_MOST_LABEL_VALUES = 100
+_OTHER_VALUES = "(other)"
 _COUNTS = {
     **{name: (text, ("context", "model", "resource")) for name, text in _ROW_COUNTS.items()},
     **{
@@ -43,6 +51,21 @@ _COUNTS = {
     },
     "pending": ("that pods without a node ask for", ("context", "resource")),
     "gated": ("that are pending behind scheduling gates", ("context", "resource")),
+    "pending_elsewhere": (
+        "that are pending, not gated, with another scheduler",
+        ("context", "resource"),
+    ),
+    "headroom": ("that an autoscaler may still add", ("context", "model", "resource")),
+    "unavailable_by_reason": (
+        _ROW_COUNTS["unavailable"],
+        ("context", "model", "resource", "reason"),
+    ),
+    "label_used": (
+        "that the pods with a label hold",
+        ("context", "model", "resource", "label", "value"),
+    ),
+    "queue_limit": ("that a quota or queue allows", _QUEUE_LABELS),
+    "queue_used": ("that a quota or queue has given out", _QUEUE_LABELS),
     "namespace_used": (
         "that a namespace holds",
         ("context", "model", "resource", "workload_namespace"),
@@ -54,6 +77,12 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
         for name, (text, labels) in _COUNTS.items()
         for unit in UNITS.values()
     },
+    "queue_waiting": ("Workloads that wait in a ClusterQueue.", ("context", "queue")),
+    "missing_nodes": (
+        "Ready nodes that should offer accelerators, and offer none.",
+        ("context", "model"),
+    ),
+    "holds_total": ("Holds that have ended or were refused.", ("outcome",)),
     "context_up": ("1 while the context is live.", ("context",)),
     "context_state": ("1 for the context's present state.", ("context", "state")),
     "context_last_confirmed_timestamp_seconds": ("When the view was last confirmed.", ("context",)),
@@ -65,16 +94,19 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
 
 
 class Scrape(Collector):
-    def __init__(self, fleet: Fleet, options: Metrics) -> None:
+    def __init__(self, fleet: Fleet, options: Metrics, holds: Mapping[Outcome, int]) -> None:
         fleet.state()
         self._samples: dict[str, list[tuple[tuple[str, ...], float]]] = {
             name: [] for name in FAMILIES
         }
         self._nodes: list[tuple[ContextState, bool, list[NodeView]]] = []
+        for outcome in get_args(Outcome):
+            self._add("holds_total", holds.get(outcome, 0), outcome)
         for watcher in fleet.watchers.values():
             self._add_health(watcher)
             if watcher.context.state in ("live", "partial"):
                 self._add_counts(watcher.context, options)
+                self._add_limits(watcher.context)
 
     def _add(self, name: str, value: float, *labels: str) -> None:
         self._samples[name].append((labels, value))
@@ -111,12 +143,69 @@ class Scrape(Collector):
             unit = UNITS[context.ledger.kind_of(resource)]
             self._add(f"pending_{unit}", entry.count, name, resource)
             self._add(f"gated_{unit}", entry.gated, name, resource)
+        self._add_causes(context)
+        self._add_labels(context)
         if options.per_namespace:
             held: dict[tuple[str, RowKey], int] = {}
             for (namespace, _, key), used in view.tenants.items():
                 tally(held, (namespace, key), used)
             for (namespace, (model, kind, resource)), used in held.items():
                 self._add(f"namespace_used_{UNITS[kind]}", used, name, model, resource, namespace)
+
+    def _add_causes(self, context: ContextState) -> None:
+        name, ledger = context.name, context.ledger
+        for (model, kind, resource), group in ledger.view.groups.items():
+            for cause, count in group.unavailable_by_cause.items():
+                self._add(
+                    f"unavailable_by_reason_{UNITS[kind]}", count, name, model, resource, cause
+                )
+        elsewhere: dict[str, int] = {}
+        for asked in asked_for(ledger):
+            if asked.choice and asked.choice.scheduler and not asked.gated:
+                tally(elsewhere, asked.resource, asked.each * asked.pods)
+        for resource, count in elsewhere.items():
+            self._add(f"pending_elsewhere_{UNITS[ledger.kind_of(resource)]}", count, name, resource)
+
+    def _add_labels(self, context: ContextState) -> None:
+        """Anyone may label a pod, so only the values that hold the most get a series."""
+        for label in dict.fromkeys(context.ledger.rules.pod_labels):
+            uses = [
+                (dict(t.labels).get(label, ""), t.row, n)
+                for t, n in context.ledger.view.tenants.items()
+            ]
+            totals: dict[str, int] = {}
+            for value, _, used in uses:
+                tally(totals, value, used)
+            kept = set(
+                sorted(totals, key=lambda value: (-totals[value], value))[:_MOST_LABEL_VALUES]
+            )
+            sums: dict[tuple[RowKey, str], int] = {}
+            for value, row, used in uses:
+                tally(sums, (row, value if value in kept else _OTHER_VALUES), used)
+            for ((model, kind, resource), value), used in sums.items():
+                self._add(
+                    f"label_used_{UNITS[kind]}", used, context.name, model, resource, label, value
+                )
+
+    def _add_limits(self, context: ContextState) -> None:
+        name = context.name
+        for row in headroom(context):
+            count = float("inf") if row.count is None else row.count
+            self._add(f"headroom_{UNITS[row.kind]}", count, name, row.model, row.resource)
+        for lacking in missing(context):
+            self._add("missing_nodes", lacking.nodes, name, lacking.model)
+        waiting = {}
+        for entry in queue_rows(context):
+            queue = f"{entry.namespace}/{entry.name}" if entry.namespace else entry.name
+            labels = (name, entry.kind, queue, entry.flavor or "", entry.resource)
+            unit = UNITS[context.ledger.kind_of(entry.resource)]
+            self._add(f"queue_limit_{unit}", entry.limit, *labels)
+            if entry.used is not None:
+                self._add(f"queue_used_{unit}", entry.used, *labels)
+            if entry.waiting is not None:
+                waiting[queue] = entry.waiting
+        for queue, workloads in waiting.items():
+            self._add("queue_waiting", workloads, name, queue)
 
     def collect(self) -> Iterator[Metric]:
         for name, samples in self._samples.items():

@@ -4,28 +4,29 @@ import asyncio
 import time
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import msgspec
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gpu_inventory.api import fits, openapi
-from gpu_inventory.api.queries import FitQuery, parse_query
+from gpu_inventory.api import openapi
 from gpu_inventory.api.routes import ROUTES, Route
 from gpu_inventory.core.errors import InputError, suggest
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.waiting import Closing, WaitingFits
-from gpu_inventory.web import metrics
+from gpu_inventory.fleet.holding import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.waiting import Closing
+from gpu_inventory.web import fits, metrics
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.events import EventFeed
+from gpu_inventory.web.fits import MAX_BODY_BYTES, FitRoutes, Waited, json_response
 from gpu_inventory.web.listener import Listener
-from gpu_inventory.web.problems import Cap, Refusal, problem
+from gpu_inventory.web.problems import Refusal, problem
 
-MAX_BODY_BYTES = 1 << 20
+if TYPE_CHECKING:
+    from gpu_inventory.fleet.hold_store import HoldStore
+
 READY_AFTER_SECONDS = 60
-CLIENT_SECONDS = 20.0
-"""How long a client may idle, or take to send a request or to read an answer."""
 
 _PROBES = ("/-/healthy", "/-/ready")
 _HEADERS = {
@@ -43,23 +44,20 @@ _PAGE_HEADERS = {
 log = structlog.get_logger()
 
 
-def _json(body: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), content_type="application/json")
-
-
-class _Waited(web.Response):
-    """The answer to a request that was held on purpose, and so is not timed."""
-
-
 class Site:
-    def __init__(self, fleet: Fleet, exporter: metrics.Exporter, access: Access) -> None:
+    def __init__(
+        self,
+        fleet: Fleet,
+        exporter: metrics.Exporter,
+        access: Access,
+        store: "HoldStore | None" = None,
+    ) -> None:
         self.access = access
         self.listener = Listener(lambda: len(fleet.watchers))
         self.events = EventFeed(fleet)
-        self.waiters = Cap("waiting fits")
+        self.fits = FitRoutes(fleet, store, lambda request: self.access.check_hold(request))
         self._fleet = fleet
         self._exporter = exporter
-        self.waiting = WaitingFits(fleet)
         self._ready_at = time.monotonic() + READY_AFTER_SECONDS
         self._static = {
             "/" if file.name == "index.html" else f"/static/{file.name}": file
@@ -68,7 +66,8 @@ class Site:
         handlers: dict[str, Handler] = {
             **{path: partial(self._read, route) for path, route in ROUTES.items()},
             **dict.fromkeys(self._static, self._page),
-            "/v1/fit": self._fit,
+            "/v1/fit": self.fits.fit,
+            "/v1/holds": self.fits.holds,
             "/v1/events": self._events,
             "/metrics": self._metrics,
             "/openapi.json": self._openapi,
@@ -85,7 +84,9 @@ class Site:
         self.app.on_response_prepare.append(self._add_headers)
         for path, handler in handlers.items():
             self.app.router.add_get(path, handler, allow_head=path != "/v1/events")
-        self.app.router.add_post("/v1/fit", self._fit)
+        self.app.router.add_post("/v1/fit", self.fits.fit)
+        self.app.router.add_post("/v1/holds", self.fits.hold)
+        self.app.router.add_delete("/v1/holds/{id}", self.fits.release)
 
     def note_settled(self) -> None:
         """Readiness is about the start: a context that a reload adds later does not end it."""
@@ -100,11 +101,11 @@ class Site:
     async def _timed(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         started = time.perf_counter()
         response = await self._respond(request, handler)
-        if (timer := self._timers.get(request.path)) and not isinstance(response, _Waited):
+        if (timer := self._timers.get(request.path)) and not isinstance(response, Waited):
             timer.observe(time.perf_counter() - started)
         if not response.prepared and not isinstance(response, web.FileResponse):
             try:
-                async with asyncio.timeout(CLIENT_SECONDS):
+                async with asyncio.timeout(fits.CLIENT_SECONDS):
                     await response.prepare(request)
                     await response.write_eof()
             except OSError:
@@ -121,6 +122,14 @@ class Site:
             return problem(400, str(error), error.path)
         except Refusal as error:
             return problem(error.status, str(error), headers=error.headers)
+        except TooManyHolds as error:
+            return problem(
+                429, f"{error}; end some, or try again shortly", headers={"Retry-After": "5"}
+            )
+        except StoreUnreachable as error:
+            return problem(
+                503, f"the store of holds cannot be used: {error}", headers={"Retry-After": "1"}
+            )
         except Closing:
             return problem(503, "the daemon is stopping; ask again", headers={"Retry-After": "1"})
         except web.HTTPMethodNotAllowed as error:
@@ -137,21 +146,7 @@ class Site:
         response.headers.update(_HEADERS)
 
     async def _read(self, route: Route, request: web.Request) -> web.Response:
-        return _json(route.answer(self._fleet.state(), request.query.items()))
-
-    async def _fit(self, request: web.Request) -> web.Response:
-        if request.method != "POST":
-            question = fits.question_from_query(parse_query(FitQuery, request.query.items()))
-        elif request.query:
-            raise InputError("a POST takes its fields in the body", next(iter(request.query))[:100])
-        else:
-            question = fits.question_from_body(await _body(request))
-        result = fits.answer(self._fleet.state(), question)
-        if result.fits or not question.wait_seconds:
-            return _json(result)
-        with self.waiters.admit(request.content.total_bytes + len(request.query_string)):
-            result = await self.waiting.answer(question)
-        return _Waited(body=msgspec.json.encode(result), content_type="application/json")
+        return json_response(route.answer(self._fleet.state(), request.query.items()))
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         return await self.events.stream(request, lambda: self.access.check(request))
@@ -162,7 +157,10 @@ class Site:
             {"Content-Encoding": "gzip"} if compress else {}
         )
         return web.Response(
-            body=await self._exporter.render(self._fleet, compress=compress), headers=headers
+            body=await self._exporter.render(
+                self._fleet, self.fits.holding.outcomes, compress=compress
+            ),
+            headers=headers,
         )
 
     async def _openapi(self, request: web.Request) -> web.Response:
@@ -179,20 +177,3 @@ class Site:
         if time.monotonic() < self._ready_at:
             raise Refusal(503, "a context is still syncing; try again shortly")
         return web.Response(text="ok\n")
-
-
-async def _body(request: web.Request) -> bytes:
-    too_large = Refusal(413, "the body is larger than 1 MiB; send one workload's manifest at most")
-    if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise too_large
-    try:
-        async with asyncio.timeout(CLIENT_SECONDS):
-            return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise too_large from None
-    except TimeoutError:
-        raise Refusal(
-            408, f"the body did not arrive within {CLIENT_SECONDS:g} s; send it again"
-        ) from None
-    except (web.RequestPayloadError, ConnectionError):
-        raise InputError("the body is cut short or wrongly encoded; send it again") from None

@@ -82,7 +82,7 @@ def _reduce(raw: Raw, reading: Reading) -> Claim:
             values.name(result["device"]),
         )
         for result in values.part(allocation, "devices").get("results") or ()
-        if result["driver"] in reading.naming.catalog.data.drivers and not result.get("adminAccess")
+        if reading.naming.driver(values.name(result["driver"])) and not result.get("adminAccess")
     }
     reach = allocation.get("nodeSelector")
     return Claim(

@@ -1,19 +1,22 @@
 """Nodes."""
 
-from gpu_inventory.core.naming import HAMI_ANNOTATION
+from gpu_inventory.core.naming import Naming, Offer
 from gpu_inventory.core.records import Frozen, Model, Notice, Pairs, Raw, Taint
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import (
     CONDITIONS,
     METADATA,
+    MOST_ACCELERATOR_KINDS,
     Reading,
     Resource,
     Store,
     whole,
 )
 from gpu_inventory.core.selectors import HARD_EFFECTS, tolerated
+from gpu_inventory.core.sharing import Card, read_cards
 
 _EKS_COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+_NO_CARDS: dict[str, tuple[Card, ...]] = {}
 
 
 class Node(Frozen, frozen=True, kw_only=True):
@@ -32,6 +35,8 @@ class Node(Frozen, frozen=True, kw_only=True):
     capacity: dict[str, int]
     allocatable: dict[str, int]
     models: tuple[Model, ...]
+    cards: dict[str, tuple[Card, ...]]
+    """By resource, as a sharing scheduler has registered them."""
     notices: tuple[Notice, ...]
 
 
@@ -55,14 +60,23 @@ def _reduce(raw: Raw, reading: Reading) -> Node | None:
     # The API server defaults a missing `allocatable` in the same way.
     allocatable = values.amounts(status.get("allocatable")) or capacity
     taints = values.taints(spec.get("taints"))
-    resources = tuple(sorted(filter(naming.resource, capacity.keys() | allocatable)))
+    resources = sorted(capacity.keys() | allocatable)
+    accelerators = [name for name in resources if naming.resource(name)]
+    if len(accelerators) > MOST_ACCELERATOR_KINDS:
+        raise values.Unusable(f"it offers over {MOST_ACCELERATOR_KINDS} kinds of accelerator")
+    cards, notices = _registered_cards(metadata, accelerators, naming)
     naming_labels = values.shared(naming.naming_labels(labels))
-    models, notices = naming.node_models(
+    models, naming_notices = naming.node_models(
         naming_labels,
-        resources,
-        frozenset(r for r in resources if capacity.get(r) or allocatable.get(r)),
-        bool(values.part(metadata, "annotations").get(HAMI_ANNOTATION)),
+        tuple(
+            Offer(name, capacity.get(name, 0), _products(cards.get(name))) for name in accelerators
+        ),
+        frozenset(name for name in accelerators if capacity.get(name) or allocatable.get(name)),
     )
+    notices += naming_notices
+    for name in resources[:MOST_ACCELERATOR_KINDS]:
+        if "/" in name and allocatable.get(name) and not naming.resource(name):
+            notices += uncounted(name, naming)
     has_kubelet = bool(values.part(status, "nodeInfo").get("kubeletVersion"))
     return Node(
         name=values.name(metadata["name"]),
@@ -82,8 +96,42 @@ def _reduce(raw: Raw, reading: Reading) -> Node | None:
         capacity=capacity,
         allocatable=allocatable,
         models=models,
-        notices=notices,
+        cards=cards or _NO_CARDS,
+        notices=values.shared(tuple(notices)),
     )
+
+
+def _registered_cards(
+    metadata: Raw, resources: list[str], naming: Naming
+) -> tuple[dict[str, tuple[Card, ...]], list[Notice]]:
+    cards, notices = {}, []
+    for resource in resources:
+        rule = naming.resource(resource)
+        if rule and (written := values.part(metadata, "annotations").get(rule.cards_annotation)):
+            try:
+                cards[resource] = read_cards(written)
+            except ValueError:
+                cards[resource] = ()
+                detail = (
+                    f"{rule.cards_annotation} cannot be read, so cards may be fuller than shown"
+                )
+                notices.append(Notice("bad_annotation", detail))
+    return cards, notices
+
+
+def _products(cards: tuple[Card, ...] | None) -> tuple[str, ...] | None:
+    return None if cards is None else tuple(dict.fromkeys(c.product for c in cards if c.product))
+
+
+def uncounted(name: str, naming: Naming) -> list[Notice]:
+    """For a resource or a DRA driver that the catalog lacks."""
+    if not naming.catalog.looks_like_accelerator(name):
+        return []
+    detail = (
+        f"{name} looks like an accelerator and is not counted; if it is one, add it to "
+        "`resources` in the config"
+    )
+    return [Notice("uncounted_resource", detail)]
 
 
 def _blocks(taint: Taint, reading: Reading) -> bool:

@@ -1,6 +1,7 @@
 """Pods. There are many, so a record holds little, and equal parts of it are one object."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from gpu_inventory.core.records import EMPTY, Frozen, Pairs, Raw, Requests, Unreadable
 from gpu_inventory.core.requests import pod_requests
@@ -16,6 +17,7 @@ from gpu_inventory.core.resources.pod_traits import (
 from gpu_inventory.core.resources.spec import (
     CONDITIONS,
     METADATA,
+    MOST_ACCELERATOR_KINDS,
     Reading,
     Resource,
     Store,
@@ -23,10 +25,25 @@ from gpu_inventory.core.resources.spec import (
     WireFields,
     whole,
 )
+from gpu_inventory.core.sharing import (
+    KAI_RESOURCE,
+    CardUse,
+    Fraction,
+    read_card_uses,
+    read_fraction,
+)
 from gpu_inventory.core.tallies import charge, file_under, tally
 from gpu_inventory.core.text import shorten
 
-MOST_ACCELERATOR_KINDS = 64
+HOLD_LABEL = "gpu-inventory/hold"
+
+
+class HoldMember(Frozen, frozen=True):
+    """Of a pod that has a hold's label."""
+
+    hold_id: str
+    uid: str
+    is_gated: bool
 
 
 class Waiting(Frozen, frozen=True):
@@ -57,7 +74,13 @@ class PodDetail(Frozen, frozen=True, kw_only=True):
     choice: NodeChoice | None
     """Where a waiting pod may go."""
     accelerators: Requests
+    card_uses: tuple[CardUse, ...]
+    fraction: Fraction | None
     claims: tuple[str, ...]
+
+    @property
+    def asked(self) -> Requests:
+        return ((KAI_RESOURCE, self.fraction.cards),) if self.fraction else self.accelerators
 
 
 class Pod(Frozen, frozen=True, kw_only=True):
@@ -70,6 +93,7 @@ class Pod(Frozen, frozen=True, kw_only=True):
     nominated_node: str | None = None
     traits: Traits = PLAIN
     detail: PodDetail | None = None
+    hold: HoldMember | None = None
 
 
 class Demand(Frozen, frozen=True):
@@ -97,6 +121,8 @@ class PodStore(Store[Pod]):
         self.demands: dict[Demand, int] = {}
         self.by_traits: dict[Traits, dict[str, Pod]] = {}
         """The pods whose traits are not plain."""
+        self.repelling = 0
+        self.by_hold: dict[str, dict[str, Pod]] = {}
         self.namespaces: dict[str, int] = {}
         self.priorities: dict[int, int] = {}
         """Of the pods that have a node."""
@@ -105,6 +131,10 @@ class PodStore(Store[Pod]):
         node, detail = record.node, record.detail
         if record.traits is not PLAIN:
             file_under(self.by_traits, record.traits, key, record, sign)
+            if record.traits.repels:
+                self.repelling += sign
+        if record.hold:
+            file_under(self.by_hold, record.hold.hold_id, key, record, sign)
         if node:
             charge(self.used, node, record.requests, sign)
             file_under(self.on_node, node, key, record, sign)
@@ -125,7 +155,7 @@ class PodStore(Store[Pod]):
             else:
                 del self.waiting[key]
             gated = bool(detail.waiting.gates)
-            demand = Demand(detail.accelerators, detail.claims, gated, detail.choice)
+            demand = Demand(detail.asked, detail.claims, gated, detail.choice)
             tally(self.demands, demand, sign)
 
 
@@ -150,10 +180,17 @@ def _reduce(raw: Raw, reading: Reading) -> Pod | None:
     if len(accelerators) > MOST_ACCELERATOR_KINDS:
         raise values.Unusable(f"it asks for over {MOST_ACCELERATOR_KINDS} kinds of accelerator")
     namespace = values.namespace_of(raw)
-    detail = None
-    if accelerators or by_claim or spec.get("resourceClaims"):
-        detail = _detail(raw, reading, accelerators)
-    elif not node and not nominated:
+    fraction = None
+    if not accelerators and spec.get("schedulerName") != "default-scheduler":
+        with suppress(ValueError):  # KAI's webhook refuses such a pod.
+            fraction = read_fraction(metadata)
+    detail = hold = None
+    if hold_id := (metadata.get("labels") or EMPTY).get(HOLD_LABEL):
+        uid = values.text(metadata.get("uid") or metadata["name"])
+        hold = HoldMember(values.label(hold_id), uid, bool(spec.get("schedulingGates")))
+    if accelerators or fraction or by_claim or spec.get("resourceClaims"):
+        detail = _detail(raw, reading, accelerators, fraction)
+    elif not (node or nominated or hold):
         return None
 
     priority = values.integer(spec.get("priority") or 0)
@@ -169,10 +206,13 @@ def _reduce(raw: Raw, reading: Reading) -> Pod | None:
         nominated_node=nominated,
         traits=read_traits(raw, namespace),
         detail=detail,
+        hold=hold,
     )
 
 
-def _detail(raw: Raw, reading: Reading, accelerators: Requests) -> PodDetail:
+def _detail(
+    raw: Raw, reading: Reading, accelerators: Requests, fraction: Fraction | None
+) -> PodDetail:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or EMPTY
     owner = None
     for reference in metadata.get("ownerReferences") or ():
@@ -193,6 +233,8 @@ def _detail(raw: Raw, reading: Reading, accelerators: Requests) -> PodDetail:
         waiting=None if is_bound else _waiting(spec, status),
         choice=None if is_bound else read_node_choice(spec),
         accelerators=accelerators,
+        card_uses=read_card_uses(values.part(metadata, "annotations")) if is_bound else (),
+        fraction=fraction,
         claims=_claim_keys(values.namespace_of(raw), spec, status),
     )
 
@@ -237,7 +279,7 @@ PODS = Resource(
     fields={
         "metadata": {
             **METADATA,
-            **whole("labels", "creationTimestamp", "deletionTimestamp"),
+            **whole("labels", "annotations", "creationTimestamp", "deletionTimestamp"),
             "ownerReferences": [whole("kind", "name", "controller")],
         },
         "spec": {

@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpu_inventory.core.records import Frozen, Model, Raw, Unreadable
+from gpu_inventory.core.records import Frozen, Model, Notice, Raw, Unreadable
 from gpu_inventory.core.resources import values
+from gpu_inventory.core.resources.nodes import uncounted
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, Stores
 from gpu_inventory.core.selectors import HARD_EFFECTS
-from gpu_inventory.core.tallies import file_under
+from gpu_inventory.core.tallies import file_under, tally
 
 DRA_GROUP = "resource.k8s.io"
 DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")
+
+_UNUSUAL = ("consumesCounters", "allowMultipleAllocations", "bindingConditions")
 
 
 class PoolId(NamedTuple):
@@ -21,8 +24,12 @@ class PoolId(NamedTuple):
 class Device(Frozen, frozen=True, kw_only=True):
     name: str
     node: str | None
-    model: Model | None
-    """None for a device that only repeats a card."""
+    model: Model
+    repeats_a_card: bool
+    identity: str
+    """Equal for two entries of one card."""
+    parent: str
+    """The name of the device that it is a part of."""
     counter_sets: tuple[str, ...]
     tainted: bool
 
@@ -32,6 +39,9 @@ class Slice(Frozen, frozen=True, kw_only=True):
     generation: int
     slice_count: int
     devices: tuple[Device, ...]
+    notices: tuple[Notice, ...] = ()
+    is_unusual: bool = False
+    """Its devices can be partitioned or shared on demand, or wait for conditions."""
 
 
 class SliceStore(Store[Slice]):
@@ -39,9 +49,15 @@ class SliceStore(Store[Slice]):
         super().__init__()
         self.pools: dict[PoolId, dict[str, Slice]] = {}
         self.by_node: dict[str | None, dict[str, PoolId]] = {}
+        self.notices: dict[Notice, int] = {}
+        self.unusual_drivers: dict[str, int] = {}
 
     def _index(self, key: str, record: Slice, sign: int) -> None:
         file_under(self.pools, record.pool, key, record, sign)
+        for notice in record.notices:
+            tally(self.notices, notice, sign)
+        if record.is_unusual:
+            tally(self.unusual_drivers, record.pool.driver, sign)
         for node in {device.node for device in record.devices}:
             file_under(self.by_node, node, key, record.pool, sign)
 
@@ -51,36 +67,42 @@ class SliceStore(Store[Slice]):
 
 
 def _reduce(raw: Raw, reading: Reading) -> Slice | None:
-    spec = raw["spec"]
+    spec, naming = raw["spec"], reading.naming
     driver = values.name(spec["driver"])
-    rule = reading.naming.catalog.data.drivers.get(driver)
-    if rule is None:
-        return None
-    devices = []
-    for entry in spec.get("devices") or ():
-        fields = entry.get("basic") or entry
-        node = spec.get("nodeName") or fields.get("nodeName")
-        counters = fields.get("consumesCounters") or ()
-        devices.append(
-            Device(
-                name=values.name(entry["name"]),
-                node=values.name(node) if node else None,
-                model=reading.naming.device_model(
-                    driver,
-                    _attribute(fields, driver, rule.product),
-                    _attribute(fields, driver, "type"),
-                    _attribute(fields, driver, *rule.profile),
-                ),
-                counter_sets=tuple(values.name(use["counterSet"]) for use in counters),
-                tainted=any(t.get("effect") in HARD_EFFECTS for t in fields.get("taints") or ()),
-            )
-        )
+    entries = spec.get("devices") or ()
+    notices = []
+    if naming.driver(driver) is None:
+        entries, notices = (), uncounted(driver, naming)
+        if not notices:
+            return None
     pool = spec["pool"]
     return Slice(
         pool=PoolId(driver, values.name(pool["name"])),
         generation=values.integer(pool.get("generation") or 0),
         slice_count=values.integer(pool.get("resourceSliceCount") or 1),
-        devices=tuple(devices),
+        devices=tuple(_device(entry, spec, reading) for entry in entries),
+        notices=tuple(notices),
+        is_unusual=any((e.get("basic") or e).get(field) for e in entries for field in _UNUSUAL),
+    )
+
+
+def _device(entry: Raw, spec: Raw, reading: Reading) -> Device:
+    fields, driver = entry.get("basic") or entry, spec["driver"]
+    rule = reading.naming.driver(driver)
+    assert rule is not None
+    name, node = values.name(entry["name"]), spec.get("nodeName") or fields.get("nodeName")
+    type_ = _attribute(fields, driver, "type")
+    product, profile = (_attribute(fields, driver, *n) for n in ([rule.product], rule.profile))
+    counters = fields.get("consumesCounters") or ()
+    return Device(
+        name=name,
+        node=values.name(node) if node else None,
+        model=reading.naming.device_model(driver, product, type_, profile),
+        repeats_a_card=type_ in rule.repeat_types,
+        identity=values.name(_attribute(fields, driver, *rule.identity)),
+        parent=values.name(_attribute(fields, driver, *rule.parent)),
+        counter_sets=tuple(values.name(use["counterSet"]) for use in counters),
+        tainted=any(taint.get("effect") in HARD_EFFECTS for taint in fields.get("taints") or ()),
     )
 
 

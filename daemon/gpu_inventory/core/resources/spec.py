@@ -26,6 +26,9 @@ standing:  the same, but trouble with it costs only the answers that need it.
 on_demand: like standing, from the first time that an answer needs it.
 """
 
+MOST_ACCELERATOR_KINDS = 64
+"""Of one pod or node."""
+
 _MOST_CACHED_REQUESTS = 32
 
 

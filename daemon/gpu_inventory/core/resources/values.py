@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
-from gpu_inventory.core.quantity import parse_amount
+from gpu_inventory.core.quantity import parse_amount, parse_millis
 from gpu_inventory.core.records import EMPTY, Raw, Taint
 
 T = TypeVar("T")
@@ -63,6 +63,10 @@ def integer(value: object) -> int:
 
 def amounts(written: Raw | None) -> dict[str, int]:
     return {name(key): parse_amount(key, value) for key, value in (written or EMPTY).items()}
+
+
+def millis(written: Raw | None) -> dict[str, int]:
+    return {name(key): parse_millis(value) for key, value in (written or EMPTY).items()}
 
 
 def taints(written: list[Raw] | None) -> tuple[Taint, ...]:

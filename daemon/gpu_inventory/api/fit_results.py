@@ -1,0 +1,142 @@
+"""One context's fit, as the answer shows it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import UNSET
+
+from gpu_inventory.api import fit_bodies as bodies
+from gpu_inventory.api.state import ContextState
+from gpu_inventory.core.admission.verdict import Admission
+from gpu_inventory.core.fit.reasons import OTHER_MODEL, Reason
+from gpu_inventory.core.fit.result import Fit, SetFit
+from gpu_inventory.core.fit.steps.devices import is_device
+from gpu_inventory.core.fit.workload import PodSet
+from gpu_inventory.core.naming import Naming
+from gpu_inventory.core.records import Notice, Requirement
+from gpu_inventory.core.tallies import tally
+
+_ANY_RESOURCE = "*"
+
+
+def unknown_fit(context: ContextState) -> bodies.ContextFit:
+    cause = f": {context.error.detail}" if context.error else ""
+    warnings = [Notice("not_live", f"the context is {context.state}{cause}")]
+    return bodies.ContextFit(
+        name=context.name,
+        display_name=context.display_name,
+        state=context.state,
+        fits=None,
+        exact=False,
+        warnings=warnings,
+        model=None,
+        resource=None,
+        max_replicas=None,
+        pending=None,
+        node_selector_terms=[],
+        placement=[],
+        rejected=[],
+    )
+
+
+def context_fit(context: ContextState, fit: Fit) -> bodies.ContextFit:
+    main = fit.sets[fit.main]
+    sets = [bodies.PlacedSet(s.pod_set.name, s.model, s.resource, _placement(s)) for s in fit.sets]
+    return bodies.ContextFit(
+        name=context.name,
+        display_name=context.display_name,
+        state="live",
+        fits=fit.fits,
+        exact=not fit.doubts,
+        warnings=fit.doubts,
+        model=main.model,
+        resource=main.resource,
+        max_replicas=fit.max_replicas,
+        pending=fit.pending,
+        node_selector_terms=[
+            bodies.SelectorTerm(_written(term.expressions) or UNSET, _written(term.fields) or UNSET)
+            for term in main.terms
+        ],
+        placement=sets[fit.main].placement,
+        rejected=_rejected(main.rejected),
+        competing=fit.competing,
+        pod_sets=sets,
+        lacks=[] if fit.fits else list(_lacks(fit)),
+        in_the_way=[
+            bodies.InTheWay(v.pod.namespace, v.key.partition("/")[2], v.pod.node or "", v.devices)
+            for v in fit.in_the_way
+        ],
+        admission=_admission(fit.admission) if fit.admission else None,
+        growth=fit.growth,
+    )
+
+
+def pod_sets_as_read(
+    pod_sets: Sequence[tuple[PodSet, str | None]], naming: Naming
+) -> list[bodies.PodSet]:
+    """Each comes with the resource that was chosen for it, if one was."""
+    found = []
+    for pod_set, chosen in pod_sets:
+        asked = {name: n for name, n in pod_set.requests if "/" in name and is_device(name, naming)}
+        if device := pod_set.device:
+            asked.setdefault(device.resource or chosen or _ANY_RESOURCE, device.count)
+        found.append(bodies.PodSet(pod_set.name, pod_set.replicas, asked))
+    return found
+
+
+def _placement(placed: SetFit) -> list[bodies.Placed]:
+    return [bodies.Placed(node, pods) for node, (pods, _) in placed.placement.items()]
+
+
+def _written(requirements: Sequence[Requirement]) -> list[bodies.Expression]:
+    return [bodies.Expression(r.key, r.operator, r.values or UNSET) for r in requirements]
+
+
+def _rejected(nodes_by_reason: Mapping[Reason, int]) -> list[bodies.Rejected]:
+    totals: dict[tuple[str, str], int] = {}
+    for reason, nodes in nodes_by_reason.items():
+        tally(totals, (reason.name, reason.resource or ""), nodes)
+    return [
+        bodies.Rejected(reason=name, resource=resource or UNSET, nodes=nodes)
+        for (name, resource), nodes in sorted(totals.items(), key=lambda item: (-item[1], item[0]))
+    ]
+
+
+def _admission(admission: Admission) -> bodies.Admission:
+    return bodies.Admission(
+        *(getattr(admission, name) for name in bodies.Admission.__struct_fields__)
+    )
+
+
+def _lacks(fit: Fit) -> Iterator[bodies.Lack]:
+    refusal = fit.admission.detail if fit.admission and fit.admission.admitted is False else ""
+    if refusal:
+        yield bodies.Lack(None, refusal, refusal)
+    short = [placed for placed in fit.sets if placed.room < placed.pod_set.replicas]
+    for placed in short:
+        yield _lack(placed, placed.room)
+    if not (short or refusal) and len(fit.sets) > 1:
+        detail = "each role has room alone, but not all of them at once"
+        yield bodies.Lack(None, detail, detail)
+    elif not (short or refusal):
+        lack = _lack(fit.sets[0], fit.max_replicas)
+        rules = "its own affinity, spread, ports or volumes keep its pods from using all the room; "
+        yield bodies.Lack(lack.pod_set, rules + lack.detail, rules + lack.brief)
+
+
+def _lack(placed: SetFit, room: int) -> bodies.Lack:
+    def sentence(clauses: list[str]) -> str:
+        some = f"{room} of {placed.pod_set.replicas} replicas would fit" if room else ""
+        nothing = "no node has accelerators" if placed.pod_set.device else "there is no node"
+        return "; ".join(filter(None, (", ".join(clauses), some))) or nothing
+
+    ordered = sorted(
+        placed.rejected.items(), key=lambda item: (item[0] is OTHER_MODEL, -item[1], item[0].one)
+    )
+    long, brief = [], []
+    for index, (reason, count) in enumerate(ordered):
+        nodes = f"{count} node{'s' * (count != 1)}"
+        long.append(f"{count if index else nodes} {reason.one if count == 1 else reason.many}")
+        brief.append(f"{nodes} {reason.label}")
+    if blocker := placed.pod_set.blocker:
+        long = brief = [blocker.label]
+    return bodies.Lack(placed.pod_set.name, sentence(long), sentence(brief))

@@ -1,0 +1,154 @@
+"""From a fit request to the question that each context is asked."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest
+from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.fit.workload import (
+    Container,
+    DeviceRequest,
+    PodResources,
+    PodSet,
+    Queueing,
+    Workload,
+)
+from gpu_inventory.core.quantity import QuantityError, parse_millis
+from gpu_inventory.core.records import Notice
+from gpu_inventory.core.resources.pod_traits import NodeChoice
+from gpu_inventory.core.selectors import equalities
+from gpu_inventory.core.validation import convert
+from gpu_inventory.workloads.manifest import Manifest
+from gpu_inventory.workloads.pinning import check_pinnable
+
+# With this hook a number out of range is infinite, and validation can name its field.
+_JSON = msgspec.json.Decoder(float_hook=float)
+_MOST_CACHED_BYTES = 16 << 10
+_LEAST_SENSIBLE_MEMORY = 1 << 22
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    workload: Workload
+    manifest: Manifest | None
+    key: Hashable
+    """Equal for equal questions. None for one too large to keep."""
+    contexts: tuple[str, ...]
+    wait_seconds: float
+    exact_only: bool
+    grow: bool
+    hold_seconds: float | None
+    warnings: tuple[Notice, ...]
+
+
+def question_from_body(body: bytes, shape: type[FitRequest] = FitRequest) -> Question:
+    try:
+        written = _JSON.decode(body)
+    except RecursionError:
+        raise InputError("the body nests too deeply to be a fit request") from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        example = '{"model": "H100", "count": 8}'
+        raise InputError(f"the body is not JSON ({error}); send one like {example}") from None
+    request = convert(written, shape)
+    request.check_globs()
+    return _question(request, (shape, body) if len(body) <= _MOST_CACHED_BYTES else None)
+
+
+def question_from_query(query: FitQuery) -> Question:
+    fields: dict[str, Any] = structs.asdict(query)
+    fields["contexts"] += fields.pop("context")
+    return _question(FitRequest(**fields), query)
+
+
+def _question(request: FitRequest, key: Hashable) -> Question:
+    hold_seconds = request.hold_seconds if isinstance(request, HoldRequest) else None
+    is_pinned = request.pin or hold_seconds is not None
+    if request.grow and is_pinned:
+        raise InputError(
+            "nodes that do not exist yet cannot be pinned or held; leave one out", "grow"
+        )
+    manifest = _manifest(request)
+    if manifest and is_pinned:
+        check_pinnable(manifest.contents(None))
+    pod_sets = manifest.contents(None).pod_sets if manifest else (_by_count(request),)
+    workload = Workload(
+        pod_sets=pod_sets,
+        documents=manifest.objects if manifest else {},
+        replicas=request.replicas,
+        models=(request.model,) if isinstance(request.model, str) else request.model or (),
+        resource=request.resource,
+        min_memory_gb=request.min_device_memory_gb,
+        same=request.same,
+        priority=request.priority,
+        preempt=request.preempt,
+        preempt_by_priority=request.preempt_by_priority,
+        is_pinned=is_pinned,
+        is_held=hold_seconds is not None,
+    )
+    return Question(
+        workload=workload,
+        manifest=manifest,
+        key=key,
+        contexts=request.contexts,
+        wait_seconds=request.wait_seconds,
+        exact_only=request.exact_only,
+        grow=request.grow,
+        hold_seconds=hold_seconds,
+        warnings=() if manifest else _memory_warnings(pod_sets[0]),
+    )
+
+
+def _manifest(request: FitRequest) -> Manifest | None:
+    if request.manifest is None:
+        if request.pin:
+            raise InputError("it changes a manifest; send one, or use node_selector_terms", "pin")
+        return None
+    for name in ("count", "cpu", "memory", "node_selector", "tolerations"):
+        if getattr(request, name) not in (None, {}, ()):
+            raise InputError("a manifest already says this; send one or the other", name)
+    return Manifest(
+        request.manifest,
+        namespace=request.namespace,
+        queue=request.queue,
+        validate=request.validate,
+    )
+
+
+def _by_count(request: FitRequest) -> PodSet:
+    if request.count is None:
+        raise InputError("say how many devices one replica needs, or send a manifest", "count")
+    amounts = {}
+    for name, value in (("cpu", request.cpu), ("memory", request.memory)):
+        try:
+            if value is not None:
+                amounts[name] = parse_millis(value)
+        except QuantityError as error:
+            raise InputError(str(error), name) from None
+    resources = PodResources(containers=(Container(requests=amounts, limits={}),))
+    return PodSet(
+        name="main",
+        replicas=request.replicas or 1,
+        is_manifest=False,
+        resources=resources,
+        requests=resources.for_scheduler(),
+        device=DeviceRequest(count=request.count),
+        namespace=request.namespace,
+        choice=NodeChoice(
+            selector=equalities(request.node_selector), tolerations=request.tolerations
+        ),
+        queueing=Queueing(queue=request.queue),
+    )
+
+
+def _memory_warnings(pod_set: PodSet) -> tuple[Notice, ...]:
+    memory = dict(pod_set.requests).get("memory", 0)
+    if not 0 < memory < _LEAST_SENSIBLE_MEMORY:
+        return ()
+    return (
+        Notice(
+            "memory_in_bytes",
+            f"the memory was read as {memory} bytes; add a unit, as in {memory}Mi",
+        ),
+    )

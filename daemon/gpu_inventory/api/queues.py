@@ -1,0 +1,87 @@
+"""The body of `/v1/queues`: the quotas and queues that limit an accelerator."""
+
+from collections.abc import Iterator
+
+from gpu_inventory.api import bodies
+from gpu_inventory.api.listings import head
+from gpu_inventory.api.queries import EventsQuery, InventoryQuery
+from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.admission.kueue import tree_of
+from gpu_inventory.core.admission.quotas import CLASS_DEVICES
+from gpu_inventory.core.admission.verdict import QuotaKey
+from gpu_inventory.core.fit.steps.devices import is_device
+from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.records import Notice
+from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
+from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
+from gpu_inventory.core.resources.quotas import QUOTAS
+
+
+def queues(fleet_state: FleetState, query: EventsQuery) -> bodies.Queues:
+    selection = fleet_state.select(query.context)
+    contexts = [context for context in selection.contexts if context.has_view]
+    revision, complete, warnings, states = head(fleet_state, selection, InventoryQuery())
+    for context in contexts:
+        if unread := [r.plural for r in (QUOTAS, CLUSTER_QUEUES) if r not in context.ledger.known]:
+            warnings.append(
+                Notice("unchecked", f"{context.name}: its {' and '.join(unread)} cannot be read")
+            )
+    return bodies.Queues(
+        revision, complete, warnings, states, [q for c in contexts for q in queue_rows(c)]
+    )
+
+
+def queue_rows(context: ContextState) -> list[bodies.QueueEntry]:
+    return context.cached("queues", lambda: [*_quotas(context), *_cluster_queues(context)])
+
+
+def _quotas(context: ContextState) -> Iterator[bodies.QueueEntry]:
+    ledger = context.ledger
+    for key, quota in sorted(ledger.counted(QUOTAS).readable().items()):
+        namespace, _, name = key.partition("/")
+        for written, hard in sorted(quota.hard.items()):
+            if resource := _accelerator(ledger, written):
+                used = quota.used.get(written)
+                held = ledger.held_quota.get(QuotaKey(QUOTAS.kind, key, "", written), 0)
+                yield bodies.QueueEntry(
+                    context=context.name,
+                    kind="ResourceQuota",
+                    namespace=namespace,
+                    name=name,
+                    resource=resource,
+                    flavor=None,
+                    limit=hard // 1000,
+                    used=None if used is None else used // 1000,
+                    available=None if used is None else max(0, hard - used - held) // 1000,
+                    waiting=None,
+                )
+
+
+def _accelerator(ledger: Ledger, written: str) -> str | None:
+    """The API server enforces an extended resource only as `requests.NAME`."""
+    if written.endswith(CLASS_DEVICES):
+        name = written.removesuffix(CLASS_DEVICES)
+        found = ledger.counted(DEVICE_CLASSES).get(name) or usual_class(name, ledger.reading)
+        return name if found and ledger.naming.driver(found.driver) else None
+    name = written.removeprefix("requests.")
+    return name if name != written and "/" in name and is_device(name, ledger.naming) else None
+
+
+def _cluster_queues(context: ContextState) -> Iterator[bodies.QueueEntry]:
+    ledger, tree = context.ledger, tree_of(context.ledger)
+    for name, queue in sorted(ledger.counted(CLUSTER_QUEUES).readable().items()):
+        admits = not queue.inactive and tree.ancestors(name) is not None
+        for what, allowance in queue.allowances.items():
+            if "/" in what.resource and is_device(what.resource, ledger.naming):
+                yield bodies.QueueEntry(
+                    context=context.name,
+                    kind="ClusterQueue",
+                    namespace=None,
+                    name=name,
+                    resource=what.resource,
+                    flavor=what.flavor,
+                    limit=allowance.nominal,
+                    used=queue.reserved.get(what, 0),
+                    available=tree.share(name, what).available if admits else 0,
+                    waiting=queue.waiting,
+                )

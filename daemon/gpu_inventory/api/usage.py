@@ -1,0 +1,89 @@
+"""The body of `/v1/usage`: who holds the devices, over all selected live contexts."""
+
+from collections.abc import Collection
+from functools import partial
+
+from gpu_inventory.api import bodies
+from gpu_inventory.api.inventory import overlaps
+from gpu_inventory.api.listings import head
+from gpu_inventory.api.namespaces import check_label
+from gpu_inventory.api.queries import UsageQuery
+from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.records import Kind, Pairs, RowKey
+from gpu_inventory.core.resources.pods import Pod
+
+_Entries = dict[tuple[str | None, str, Kind], bodies.UsageEntry]
+
+
+def usage(fleet_state: FleetState, query: UsageQuery) -> bodies.Usage:
+    selection = fleet_state.select(query.context)
+    if query.by.startswith("label:"):
+        check_label(selection, query.by.removeprefix("label:"), "by")
+    elif query.by not in ("namespace", "owner"):
+        raise InputError("give namespace, owner or label:KEY", "by")
+    live = [context for context in selection.contexts if context.state == "live"]
+    repeats, _ = overlaps(fleet_state, live)
+    entries: _Entries = {}
+    for context in live:
+        skipped = frozenset(repeats.get(context.name, ()))
+        own = context.cached(
+            ("usage", query.by, skipped), partial(_of_context, context, query.by, skipped)
+        )
+        for key, part in own.items():
+            if not query.model or context.ledger.naming.selects(query.model, part.model):
+                _add(
+                    entries.setdefault(key, bodies.UsageEntry(*key)),
+                    part.used,
+                    part.pods,
+                    part.oldest_started,
+                )
+    found = sorted(entries.values(), key=lambda entry: (-entry.used, entry.key or "", entry.model))
+    return bodies.Usage(*head(fleet_state, selection, query), found)
+
+
+def _add(entry: bodies.UsageEntry, used: int, pods: int, started: str | None) -> None:
+    entry.used += used
+    entry.pods += pods
+    if started and (entry.oldest_started is None or started < entry.oldest_started):
+        entry.oldest_started = started
+
+
+def _of_context(context: ContextState, by: str, skipped: Collection[str]) -> _Entries:
+    entries: _Entries = {}
+
+    def entry(key: str | None, row: RowKey) -> bodies.UsageEntry:
+        place = (key, row.model, row.kind)
+        return entries.get(place) or entries.setdefault(place, bodies.UsageEntry(*place))
+
+    def tenant_key(namespace: str, labels: Pairs) -> str | None:
+        return namespace if by == "namespace" else dict(labels).get(by.removeprefix("label:"))
+
+    for name, view in context.ledger.view.nodes.items():
+        if name in skipped:
+            continue
+        if by != "owner":
+            for (namespace, labels, row), used in view.tenants.items():
+                entry(tenant_key(namespace, labels), row).used += used
+        counted: set[object] = set()
+        for pod, counts in view.holders.values():
+            detail = pod.detail
+            assert detail is not None
+            key = _owner(pod) if by == "owner" else tenant_key(pod.namespace, detail.labels)
+            # Pods that share a claim or a card all show it, and it counts once.
+            shared = detail.claims or (detail.fraction and detail.fraction.group)
+            is_billed = by == "owner" and not (shared and shared in counted)
+            counted.add(shared)
+            for row, count in counts.items():
+                _add(entry(key, row), count if is_billed else 0, 1, detail.started)
+    return entries
+
+
+def _owner(pod: Pod) -> str:
+    assert pod.detail is not None
+    owner = pod.detail.owner
+    return (
+        f"{pod.namespace}/{owner.kind}/{owner.name}"
+        if owner
+        else f"{pod.namespace}/Pod/{pod.detail.name}"
+    )

@@ -1,0 +1,174 @@
+"""The tables of `status` that list things: nodes, pods, holders, queues and holds."""
+
+import time
+from datetime import datetime
+from typing import Any
+
+from gpu_inventory.cli.tables import table
+from gpu_inventory.cli.terminal import Cell, Line, line
+from gpu_inventory.cli.views import alert, context_cell, free_cells, model_names, notes, notices
+from gpu_inventory.client import types
+
+
+def caveats(body: Any) -> list[Line]:
+    not_live = (c for c in body.get("contexts", ()) if c["state"] != "live")
+    return notices(body["warnings"]) + [alert(context) for context in not_live]
+
+
+def _table(body: Any, headings: list[str], rows: list[list[Cell]], what: str) -> list[Line]:
+    nothing = f"No {what}." if body["complete"] else f"No {what} known."
+    after = caveats(body)
+    return (table(headings, rows) if rows else [line(nothing)]) + [[]] * bool(after) + after
+
+
+def _by_context(
+    body: types.Listing, headings: list[str], rows: list[list[Cell]], what: str
+) -> list[Line]:
+    """The first cell of each row is its context's name."""
+    cells = {context["name"]: context_cell(context) for context in body["contexts"]}
+    named = [[cells[str(row[0])], *row[1:]] for row in rows]
+    return _table(body, ["CONTEXT", *headings], named, what)
+
+
+def _seconds_since(timestamp: str) -> float:
+    return time.time() - datetime.fromisoformat(timestamp).timestamp()
+
+
+def _age(timestamp: str | None) -> str:
+    try:
+        seconds = max(0, _seconds_since(timestamp or ""))
+    except (ValueError, OverflowError):
+        return "-"
+    units = (("d", 86400), ("h", 3600), ("m", 60))
+    return next(
+        (f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= 2 * size),
+        f"{seconds:.0f}s",
+    )
+
+
+def _left(amounts: types.Amounts, unit: int, suffix: str = "") -> Cell:
+    if amounts["used"] is None:
+        return None
+    return f"{max(0, amounts['allocatable'] - amounts['used']) // unit}{suffix}"
+
+
+def nodes(body: types.Nodes) -> list[Line]:
+    live = {context["name"] for context in body["contexts"] if context["state"] == "live"}
+    rows: list[list[Cell]] = []
+    for node in body["nodes"]:
+        reasons = [
+            f"taint {r['key']}" if r["reason"] == "taint" else r["reason"].replace("_", " ")
+            for r in node["reasons"]
+        ]
+        left = [_left(node["cpu_millis"], 1000), _left(node["memory_bytes"], 2**30, "Gi")]
+        for row, model in zip(node["accelerators"], model_names(node["accelerators"]), strict=True):
+            remarks = (", ".join(reasons + notes(row)), "yellow" if reasons else "")
+            rows.append(
+                [
+                    node["context"],
+                    node["name"],
+                    model,
+                    *free_cells(row, node["context"] in live),
+                    *left,
+                    remarks,
+                ]
+            )
+    headings = ["NODE", "MODEL", ">FREE", ">OF", "~USAGE", ">CPU LEFT", ">MEM LEFT", "NOTES"]
+    return _by_context(body, headings, rows, "nodes with accelerators")
+
+
+def _pod_status(pod: types.PodEntry) -> Cell:
+    if waiting := pod["waiting"]:
+        why = ", ".join(waiting["gates"]) or waiting["message"]
+        return (": ".join(filter(None, [waiting["reason"] or "Pending", why])), "yellow")
+    return "Terminating" if pod["terminating"] else pod["phase"]
+
+
+def pods(body: types.Pods) -> list[Line]:
+    has_labels = any(pod["labels"] for pod in body["pods"])
+    rows: list[list[Cell]] = [
+        [
+            pod["context"],
+            pod["namespace"],
+            pod["name"],
+            ", ".join(
+                f"{held['model'] or held['resource']}:{held['count']}"
+                for held in pod["accelerators"]
+            ),
+            pod["node"] or "-",
+            _age(pod["started"] or pod["created"]),
+            "{kind}/{name}".format_map(pod["owner"]) if pod["owner"] else "-",
+            *[",".join(f"{key}={value}" for key, value in pod["labels"].items()) or "-"]
+            * has_labels,
+            _pod_status(pod),
+        ]
+        for pod in body["pods"]
+    ]
+    headings = [
+        "NAMESPACE",
+        "POD",
+        "DEVICES",
+        "+NODE",
+        ">AGE",
+        "+OWNER",
+        *["+LABELS"] * has_labels,
+        "STATUS",
+    ]
+    return _by_context(body, headings, rows, "pods that hold or wait for accelerators")
+
+
+def namespaces(body: types.Namespaces, label: str | None) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [
+            e["context"],
+            e["namespace"],
+            *[e.get("label_value") or "-"] * bool(label),
+            e["model"],
+            e["used"],
+        ]
+        for e in body["namespaces"]
+    ]
+    headings = ["NAMESPACE", *([label.upper()] if label else []), "MODEL", ">USED"]
+    return _by_context(body, headings, rows, "accelerators in use")
+
+
+def usage(body: types.Usage, by: str) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [e["key"] or "-", e["model"], e["used"], e["pods"], _age(e["oldest_started"])]
+        for e in body["usage"]
+    ]
+    headings = [by.removeprefix("label:").upper(), "MODEL", ">USED", ">PODS", ">OLDEST"]
+    return _table(body, headings, rows, "accelerators in use")
+
+
+def queues(body: types.Queues) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [
+            e["context"],
+            f"{e['namespace']}/{e['name']}" if e["namespace"] else e["name"],
+            e["flavor"] or "-",
+            e["limit"],
+            e["used"],
+            e["available"],
+            "-" if e["waiting"] is None else e["waiting"],
+            f"{e['kind']} on {e['resource']}",
+        ]
+        for e in body["queues"]
+    ]
+    headings = ["QUEUE", "FLAVOR", ">LIMIT", ">USED", ">AVAILABLE", ">WAITING", "KIND"]
+    return _by_context(body, headings, rows, "quotas or queues that limit accelerators")
+
+
+def holds(body: types.Holds) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [
+            hold["id"],
+            hold["context"],
+            f"{hold['model'] or '-'}:{hold['devices']}",
+            f"{hold['bound']}/{hold['replicas']}",
+            f"{max(0, -_seconds_since(hold['expires'])):.0f}s",
+            ", ".join(hold["nodes"][:4]) + ", ..." * (len(hold["nodes"]) > 4),
+        ]
+        for hold in body["holds"]
+    ]
+    return _table(body, ["=ID", "CONTEXT", "DEVICES", ">BOUND", ">LEFT", "NODES"], rows, "holds")

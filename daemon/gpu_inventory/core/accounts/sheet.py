@@ -1,0 +1,103 @@
+"""The accounts of one node while they are drawn up."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from gpu_inventory.core.records import Model, Notice, Pairs, Requests, RowKey
+from gpu_inventory.core.resources.nodes import Node
+from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.sharing import CardLeft
+from gpu_inventory.core.tallies import tally
+
+Cause: TypeAlias = Literal[
+    "cordoned",
+    "not_ready",
+    "taint",
+    "usage_unknown",
+    "pool_incomplete",
+    "device_taint",
+    "card_full",
+]
+"""Why idle devices are not free."""
+
+MIXED_USE = Notice(
+    "mixed_use", "a node's devices are used under two names, which the scheduler counts apart"
+)
+OTHER_SCHEDULER = Notice(
+    "other_scheduler", "another scheduler hands out these devices, and has the last word"
+)
+
+
+class Tenant(NamedTuple):
+    """Pods that hold one row's devices."""
+
+    namespace: str
+    labels: Pairs
+    row: RowKey
+
+
+class Holder(NamedTuple):
+    pod: Pod
+    counts: dict[RowKey, int]
+
+
+class Account(Struct, gc=False):
+    """Never changed once its node's view is built."""
+
+    model: Model
+    key: RowKey
+    capacity: int
+    allocatable: int
+    used: int = 0
+    preemptible: int = 0
+    blocked: int = 0
+    """Idle devices that cannot be allocated, whatever the state of the node."""
+    cause: Cause | None = None
+    spare: int = 0
+    """What could be allocated if the node were schedulable. Negative after a device fails."""
+    free: int = 0
+    unavailable: int = 0
+    stranded: int = 0
+    held: int = 0
+    other_names: Requests = ()
+    """More resources or drivers that give these devices, each with its units to one device."""
+    cards: tuple[CardLeft, ...] | None = None
+    """Where a sharing scheduler has registered the cards behind the shares."""
+    parts_left: tuple[int, ...] = ()
+    """Of each card that KAI has opened for fractions."""
+    doubts: tuple[Notice, ...] = ()
+    """Why a fit on these devices is not exact."""
+
+    def doubt(self, notice: Notice) -> None:
+        if notice not in self.doubts:
+            self.doubts += (notice,)
+
+
+class Sheet:
+    def __init__(self, node: Node, pods: Mapping[str, Pod]) -> None:
+        self.node = node
+        self.pods = pods
+        """Those that have a `detail`."""
+        self.accounts: dict[RowKey, Account] = {}
+        self.holders: dict[str, Holder] = {}
+        self.tenants: dict[Tenant, int] = {}
+
+    def account(self, model: Model) -> Account:
+        key = model.key
+        account = self.accounts.get(key)
+        if account is None:
+            capacity = self.node.capacity.get(model.resource, 0)
+            allocatable = self.node.allocatable.get(model.resource, 0)
+            account = self.accounts[key] = Account(model, key, capacity, allocatable)
+        return account
+
+    def hold(self, key: str, account: Account, count: int) -> None:
+        """Show the devices on the pod. Several pods may show the same ones."""
+        holder = self.holders.get(key) or self.holders.setdefault(key, Holder(self.pods[key], {}))
+        tally(holder.counts, account.key, count)
+
+    def bill(self, pod: Pod, account: Account, count: int) -> None:
+        labels = pod.detail.labels if pod.detail else ()
+        tally(self.tenants, Tenant(pod.namespace, labels, account.key), count)

@@ -1,0 +1,83 @@
+"""Puts a workload through all of admission."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gpu_inventory.core.admission.kueue import Submission
+from gpu_inventory.core.admission.limit_ranges import check_limit_ranges
+from gpu_inventory.core.admission.quotas import check_quotas
+from gpu_inventory.core.admission.verdict import Admission, QuotaKey
+from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.fit.workload import PodResources, PodSet
+from gpu_inventory.core.records import Notice
+from gpu_inventory.core.resources.quotas import LIMIT_RANGES, QUOTAS
+from gpu_inventory.core.tallies import tally
+
+_NO_NAMESPACE = Notice("queue", "it names a queue but no namespace, so the queue is not evaluated")
+
+
+def admit(
+    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int
+) -> tuple[Admission | None, list[PodSet]]:
+    """None without a namespace. The pod sets come back with what Kueue adds to them."""
+    pod_sets = list(pod_sets)
+    for pod_set in (pod_set for pod_set in pod_sets if not pod_set.live_pod):
+        if other := pod_set.queueing.other_queue:
+            snapshot.doubt(Notice("queue", f"not evaluated: {other}"))
+        if pod_set.queueing.queue and pod_set.namespace is None:
+            snapshot.doubt(_NO_NAMESPACE)
+    if all(pod_set.namespace is None for pod_set in pod_sets):
+        return None, pod_sets
+    # A pod that exists has been admitted already.
+    pods = [_as_created(s, snapshot) if s.namespace and not s.live_pod else None for s in pod_sets]
+    checked = {index: pair for index, pair in enumerate(pods) if pair}
+    if not checked:
+        return Admission(), pod_sets
+
+    stores = {
+        QUOTAS.plural: snapshot.read(QUOTAS),
+        LIMIT_RANGES.plural: snapshot.read(LIMIT_RANGES),
+    }
+    unchecked = [
+        plural
+        for plural, store in stores.items()
+        if store is None or any(store.has_unreadable(s.home) for s, _ in checked.values())
+    ]
+    has_other_queue = any(pod_set.queueing.other_queue for pod_set, _ in checked.values())
+    result = Admission(admitted=None if has_other_queue else True, unchecked=tuple(unchecked))
+    for pod_set, resources in checked.values():
+        if pod_set.replicas and result.admitted is not False:
+            result = result.and_also(check_limit_ranges(snapshot, pod_set, resources))
+    result = result.and_also(check_quotas(snapshot, pods, main))
+
+    documents: dict[int, dict[int, tuple[PodSet, PodResources]]] = {}
+    for index, pair in checked.items():
+        documents.setdefault(pair[0].workload, {})[index] = pair
+    charged: dict[QuotaKey, int] = {}
+    # The main set's comes last, so that its `max_replicas` leaves the others their quota.
+    for members in sorted(documents.values(), key=lambda members: main in members):
+        submission = Submission(snapshot, members, main)
+        verdict = submission.judge(charged)
+        result = verdict.and_also(result) if main in members else result.and_also(verdict)
+        for index, key, amount in verdict.charges:
+            tally(charged, key, amount * pod_sets[index].replicas)
+        for index, pod_set in submission.pod_sets.items():
+            pod_sets[index] = pod_set
+    return result, pod_sets
+
+
+def _as_created(pod_set: PodSet, snapshot: Snapshot) -> tuple[PodSet, PodResources]:
+    """A request by count becomes a container that asks for its devices, or a claim for them."""
+    resources, device = pod_set.resources, pod_set.device
+    if pod_set.is_manifest or not (device and device.resource):
+        return pod_set, resources
+    if rule := snapshot.ledger.naming.driver(device.resource):
+        return replace(
+            pod_set, device=replace(device, device_class=next(iter(rule.classes)))
+        ), resources
+    (container,), asked = resources.containers, {device.resource: 1000 * device.count}
+    container = replace(
+        container, requests=container.requests | asked, limits=container.limits | asked
+    )
+    return pod_set, replace(resources, containers=(container,))

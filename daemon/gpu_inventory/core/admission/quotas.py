@@ -1,0 +1,172 @@
+"""ResourceQuotas, as the API server applies them to each pod that is created."""
+
+from collections.abc import Sequence
+
+from gpu_inventory.core.admission.verdict import (
+    Admission,
+    Limit,
+    QuotaKey,
+    in_words,
+    noun,
+    refused,
+    shown,
+)
+from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.fit.workload import PodResources, PodSet
+from gpu_inventory.core.records import Notice, Requirement
+from gpu_inventory.core.requests import Millis, is_pod_level
+from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES
+from gpu_inventory.core.resources.quotas import QUOTAS, Quota
+from gpu_inventory.core.selectors import satisfies
+
+CLASS_DEVICES = ".deviceclass.resource.k8s.io/devices"
+
+_ALL_DEVICES = 32
+_MUST_BE_STATED = {
+    "cpu": "requests",
+    "memory": "requests",
+    "requests.cpu": "requests",
+    "requests.memory": "requests",
+    "limits.cpu": "limits",
+    "limits.memory": "limits",
+}
+_UNREAD_DEFAULT = Notice(
+    "priority_class", "a quota goes by priority class, and the default one cannot be read"
+)
+
+
+def check_quotas(
+    snapshot: Snapshot, pods: Sequence[tuple[PodSet, PodResources] | None], main: int
+) -> Admission:
+    """`pods` has None for each set that is not checked."""
+    store, result = snapshot.read(QUOTAS), Admission()
+    namespaces = {pair[0].home for pair in pods if pair}
+    for namespace in sorted(namespaces) if store else ():
+        assert store is not None
+        for name, quota in sorted(store.by_namespace.get(namespace, {}).items()):
+            members = {i: pair for i, pair in enumerate(pods) if pair and pair[0].home == namespace}
+            result = result.and_also(_check(snapshot, f"{namespace}/{name}", quota, members, main))
+    return result
+
+
+def _check(
+    snapshot: Snapshot,
+    key: str,
+    quota: Quota,
+    members: dict[int, tuple[PodSet, PodResources]],
+    main: int,
+) -> Admission:
+    name = key.partition("/")[2]
+    usages: dict[int, Millis] = {}
+    once: Millis = {}
+    for index, (pod_set, resources) in members.items():
+        if pod_set.replicas and all(
+            _in_scope(snapshot, scope, pod_set, resources) for scope in quota.scopes
+        ):
+            if unstated := _unstated(quota, resources):
+                detail = f"the quota {name} wants every container to state {unstated}"
+                if pod_set.is_manifest:
+                    limit = Limit(
+                        kind="ResourceQuota",
+                        name=name,
+                        resource=unstated,
+                        requested=None,
+                        available=None,
+                    )
+                    return refused(detail, limit)
+                snapshot.doubt(Notice("quota", f"{detail}; send the manifest"), only_lowers=True)
+            usages[index] = _pod_usage(resources)
+            if not quota.scopes and (device := pod_set.device) and device.device_class:
+                claimed = 1000 * (_ALL_DEVICES if device.takes_all else device.count)
+                (once if device.is_shared else usages[index])[
+                    device.device_class + CLASS_DEVICES
+                ] = claimed
+            if not quota.scopes:
+                templates = sum(use.is_template for use in pod_set.claims)
+                usages[index]["count/resourceclaims.resource.k8s.io"] = 1000 * templates
+    for _, kind in {(s.workload, s.object_quota) for s, _ in members.values() if not quota.scopes}:
+        once[kind] = once.get(kind, 0) + 1000
+
+    result = Admission()
+    for resource, hard in quota.hard.items():
+        each = {i: usage[resource] for i, usage in usages.items() if usage.get(resource)}
+        requested = once.get(resource, 0) + sum(n * members[i][0].replicas for i, n in each.items())
+        if not requested:
+            continue
+        if resource not in quota.used:
+            snapshot.doubt(Notice("quota", f"the quota {name} has not counted its {resource} yet"))
+        quota_key = QuotaKey("ResourceQuota", key, "", resource)
+        held = snapshot.ledger.held_quota.get(quota_key, 0)
+        available = max(0, hard - quota.used.get(resource, 0) - held)
+        most = 0 if requested > available else None
+        if main in each:
+            for_others = requested - each[main] * members[main][0].replicas
+            most = max(0, available - for_others) // each[main]
+        has, needs = (in_words(resource, shown(amount)) for amount in (available, requested))
+        limit = Limit(
+            kind="ResourceQuota",
+            name=name,
+            resource=resource,
+            requested=shown(requested),
+            available=shown(available),
+        )
+        is_short = requested > available
+        result = result.and_also(
+            Admission(
+                admitted=not is_short,
+                max_replicas=most,
+                limits=(limit,) if is_short else (),
+                detail=f"quota {name} has {has} of the {needs} {noun(resource)} needed"
+                if is_short
+                else "",
+                charges=tuple((index, quota_key, amount) for index, amount in each.items()),
+            )
+        )
+    return result
+
+
+def _pod_usage(resources: PodResources) -> Millis:
+    """An extended resource counts only as `requests.NAME`; its other spellings are ignored."""
+    usage = {"pods": 1000, "count/pods": 1000}
+    for name, amount in resources.requested().items():
+        usage[f"requests.{name}"] = amount
+        if is_pod_level(name) or name == "ephemeral-storage":
+            usage[name] = amount
+    for name, amount in resources.limited().items():
+        if name in ("cpu", "memory", "ephemeral-storage"):
+            usage[f"limits.{name}"] = amount
+    return usage
+
+
+def _unstated(quota: Quota, resources: PodResources) -> str | None:
+    if resources.pod.requests or resources.pod.limits:
+        return None
+    for name, field in _MUST_BE_STATED.items():
+        resource = name.rpartition(".")[2]
+        for container in resources.containers if name in quota.hard else ():
+            stated = (
+                container.limits if field == "limits" else container.limits | container.requests
+            )
+            if resource not in stated:
+                return name
+    return None
+
+
+def _in_scope(
+    snapshot: Snapshot, scope: Requirement, pod_set: PodSet, resources: PodResources
+) -> bool:
+    amounts = (a for c in (*resources.containers, resources.pod) for a in (c.requests, c.limits))
+    is_best_effort = not any(each.get("cpu") or each.get("memory") for each in amounts)
+    if scope.key == "PriorityClass":
+        if not pod_set.priority_class and snapshot.read(PRIORITY_CLASSES) is None:
+            snapshot.doubt(_UNREAD_DEFAULT)
+        return satisfies(
+            {scope.key: pod_set.priority_class} if pod_set.priority_class else {}, [scope]
+        )
+    return {
+        "Terminating": pod_set.has_deadline,
+        "NotTerminating": not pod_set.has_deadline,
+        "BestEffort": is_best_effort,
+        "NotBestEffort": not is_best_effort,
+        "CrossNamespacePodAffinity": pod_set.crosses_namespaces,
+    }.get(scope.key, False)

@@ -1,0 +1,85 @@
+"""What admission says about a workload."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class QuotaKey(NamedTuple):
+    """One amount that a ResourceQuota or a ClusterQueue limits."""
+
+    kind: str
+    name: str
+    """`NAMESPACE/NAME` for a ResourceQuota."""
+    flavor: str
+    resource: str
+
+
+class Limit(Struct, frozen=True, kw_only=True):
+    """Something that bears on the job. CPU is in cores, memory in bytes."""
+
+    kind: str
+    name: str
+    resource: str | None
+    requested: float | None
+    available: float | None
+
+
+class Admission(Struct, frozen=True, kw_only=True):
+    admitted: bool | None = True
+    max_replicas: int | None = None
+    queue: str | None = None
+    flavor: str | None = None
+    waiting: int | None = None
+    unchecked: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    detail: str = ""
+    """Why it is refused."""
+    counts_nodes: bool = False
+    """Its flavor has a topology, so Kueue also wants room on the nodes."""
+    charges: tuple[tuple[int, QuotaKey, int], ...] = ()
+    """What each pod of each set would use, by the set's index."""
+
+    def and_also(self, other: "Admission") -> "Admission":
+        verdicts = (self.admitted, other.admitted)
+        mosts = [most for most in (self.max_replicas, other.max_replicas) if most is not None]
+        return Admission(
+            admitted=False if False in verdicts else None if None in verdicts else True,
+            max_replicas=min(mosts, default=None),
+            queue=self.queue or other.queue,
+            flavor=self.flavor or other.flavor,
+            waiting=other.waiting if self.waiting is None else self.waiting,
+            unchecked=self.unchecked + other.unchecked,
+            limits=self.limits + other.limits,
+            detail="; ".join(filter(None, (self.detail, other.detail))),
+            counts_nodes=self.counts_nodes or other.counts_nodes,
+            charges=self.charges + other.charges,
+        )
+
+    def within(self, room: int, *, has_room: bool) -> "Admission":
+        if has_room or self.admitted is False:
+            return self.and_also(Admission(max_replicas=room))
+        detail = "the flavor's topology has no room for it"
+        return replace(self, flavor=None).and_also(
+            Admission(admitted=False, max_replicas=room, detail=detail)
+        )
+
+
+def refused(detail: str, *limits: Limit) -> Admission:
+    return Admission(admitted=False, max_replicas=0, detail=detail, limits=limits)
+
+
+def shown(millis: int) -> float:
+    return millis // 1000 if millis % 1000 == 0 else millis / 1000
+
+
+def in_words(resource: str, amount: float) -> str:
+    if "memory" in resource or "storage" in resource or "hugepages" in resource:
+        return f"{amount / 2**30:.4g}Gi"
+    return f"{amount:.10g}"
+
+
+def noun(resource: str) -> str:
+    name = resource.removeprefix("requests.")
+    return "GPUs" if name.endswith("/gpu") else "CPUs" if name == "cpu" else name

@@ -1,0 +1,204 @@
+"""How many replicas of a pod set each node takes, or why it takes none."""
+
+from collections.abc import Iterable, Sequence
+from collections.abc import Set as Names
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gpu_inventory.core import sharing
+from gpu_inventory.core.accounts.sheet import MIXED_USE
+from gpu_inventory.core.fit.filters.base import Filter, Job
+from gpu_inventory.core.fit.filters.taints import untolerated
+from gpu_inventory.core.fit.reasons import POOL_INCOMPLETE, Reason, insufficient
+from gpu_inventory.core.fit.rules import UNLIMITED
+from gpu_inventory.core.fit.workload import DeviceRequest
+from gpu_inventory.core.records import Model, Notice, Requests, RowKey, Taint
+from gpu_inventory.core.shelves import Lot, Shelf, Supply
+from gpu_inventory.core.tallies import tally
+from gpu_inventory.core.view import Group
+
+_DOUBTFUL_NODES = ("mixed_cards", "bad_annotation")
+_ANY_SHARE = sharing.CardAsk()
+_ALL_MEMORY = sharing.CardAsk(percent=100)
+
+
+class Devices(NamedTuple):
+    """What one node has for a pod set, in the units that the set asks in."""
+
+    row: RowKey | None
+    spare: int
+    each: int
+    """What one pod takes."""
+    per_device: int
+    room: int
+
+
+_NO_DEVICES = Devices(None, UNLIMITED, 0, 1, UNLIMITED)
+
+
+class Taker(Struct, eq=False, gc=False):
+    """Nodes that are alike, and that each take `room` replicas."""
+
+    names: list[str]
+    room: int
+    idle: dict[str, int]
+    devices: Devices
+    others: Requests
+    """A pod's requests beside its devices."""
+
+
+@dataclass
+class Scan:
+    takers: list[Taker] = field(default_factory=list)
+    rejected: dict[Reason, int] = field(default_factory=dict)
+    doubts: list[Notice] = field(default_factory=list)
+    assumed: set[Taint] = field(default_factory=set)
+    """Taints of the takers that only the context's settings tolerate."""
+    short: list[tuple[Devices, Names[str]]] = field(default_factory=list)
+    """Nodes that pass every filter, whether or not they have room."""
+
+
+class Scanner:
+    def __init__(self, job: Job, filters: Sequence[Filter]) -> None:
+        self._job = job
+        self._filters = filters
+        self._device = job.pod_set.device
+        self._scan = Scan()
+
+    def scan(self, groups: Sequence[Group] | None) -> Scan:
+        """Without groups, every node is tried."""
+        job, scan = self._job, Scan()
+        self._scan, job.doubts = scan, scan.doubts
+        if groups is None:
+            for view in job.snapshot.views:
+                self._shelves(view.everyone.values(), None)
+        for group in groups or ():
+            self._shelves(group.shelves.values(), group.model)
+        return scan
+
+    def _shelves(self, shelves: Iterable[Shelf], model: Model | None) -> None:
+        for shelf in shelves:
+            self._job.snapshot.effort.spend(5 + len(shelf.lots) + len(shelf.names) // 16)
+            names: Names[str] = shelf.names
+            for each in self._filters:
+                kept = each.keep(shelf.standing, names)
+                if len(kept) < len(names):
+                    reason = (
+                        each.reason
+                        if isinstance(each.reason, Reason)
+                        else each.reason(shelf.standing)
+                    )
+                    tally(self._scan.rejected, reason, len(names) - len(kept))
+                    names = kept
+                    if not names:
+                        break
+            else:
+                self._shelf(shelf, names, model)
+
+    def _shelf(self, shelf: Shelf, names: Names[str], model: Model | None) -> None:
+        snapshot, scan, takers_before = self._job.snapshot, self._scan, len(self._scan.takers)
+        if shelf.supply:
+            scan.doubts += shelf.supply.doubts
+            scan.doubts += (n for n in shelf.standing.notices if n.reason in _DOUBTFUL_NODES)
+        others = self._others(shelf.supply)
+        devices = self._devices(shelf.supply, model, {})
+        scan.short.append((devices, names))
+        if snapshot.changes and (changed := snapshot.changes.keys() & names):
+            names = names - changed
+            snapshot.effort.spend(4 * len(changed))
+            for name in changed:
+                change, idle = snapshot.changes[name], dict(snapshot.nodes[name].idle)
+                for resource, amount in change.items():
+                    idle[resource] = idle.get(resource, 0) + amount
+                own = self._devices(shelf.supply, model, change)
+                self._lots(shelf, [Lot(idle, [name])], None, own, others)
+        if devices.room <= 0:
+            self._lack_devices(shelf, devices, len(names))
+        elif names:
+            only = None if names is shelf.names else names
+            self._lots(shelf, shelf.lots.values(), only, devices, others)
+        if shelf.standing.taints and len(scan.takers) > takers_before:
+            scan.assumed.update(untolerated(self._job.pod_set, shelf.standing.taints))
+
+    def _lots(
+        self,
+        shelf: Shelf,
+        lots: Iterable[Lot],
+        only: Names[str] | None,
+        devices: Devices,
+        others: Requests,
+    ) -> None:
+        """The one loop that grows with the cluster, so the usual lot passes with no call."""
+        takers, lacks = self._scan.takers, dict[str, int]()
+        for lot in lots:
+            names = lot.names if only is None else [name for name in lot.names if name in only]
+            if not names:
+                continue
+            idle, room = lot.idle, devices.room
+            if room <= 0:
+                self._lack_devices(shelf, devices, len(names))
+                continue
+            for resource, amount in others:
+                fitting = idle.get(resource, 0) // amount
+                if fitting < room:
+                    room = fitting
+                    if room <= 0:
+                        lacks[resource] = lacks.get(resource, 0) + len(names)
+                        break
+            else:
+                takers.append(Taker(names, room, idle, devices, others))
+        for resource, nodes in lacks.items():
+            tally(self._scan.rejected, insufficient(resource), nodes)
+
+    def _lack_devices(self, shelf: Shelf, devices: Devices, nodes: int) -> None:
+        assert self._device and devices.row
+        reason = insufficient(self._device.resource or devices.row.resource)
+        tally(
+            self._scan.rejected,
+            POOL_INCOMPLETE if shelf.standing.pool_incomplete else reason,
+            nodes,
+        )
+
+    def _others(self, supply: Supply | None) -> Requests:
+        device, requests = self._device, self._job.pod_set.requests
+        if device is None or supply is None or not device.covers:
+            return requests
+        # Only a sharing scheduler knows what to do with a request for a card's memory.
+        covered = device.covers if supply.doubts else device.covers[:1]
+        return tuple(pair for pair in requests if pair[0] not in covered)
+
+    def _devices(
+        self, supply: Supply | None, model: Model | None, change: dict[str, int]
+    ) -> Devices:
+        device = self._device
+        if device is None or supply is None or model is None:
+            return _NO_DEVICES
+        name, per_device = device.resource or model.resource, 1
+        if (other := dict(supply.other_names).get(name)) is not None:
+            per_device = other
+            if supply.spare < supply.allocatable:
+                self._scan.doubts.append(MIXED_USE)
+        elif name != model.resource and not model.through_dra:
+            return Devices(model.key, 0, device.count, 1, 0)
+        freed = supply.preemptible if self._job.snapshot.frees_preemptible else 0
+        spare = (supply.spare + freed) * per_device + change.get(name, 0)
+        each = max(1, supply.allocatable) if device.takes_all else device.count
+        room = max(0, spare) // each
+        if device.is_shared:
+            room = UNLIMITED if room else 0
+        elif device.fraction:
+            room = _fractions(device, supply, model, spare)
+        elif supply.cards is not None and not (freed or change):
+            ask = device.card_ask or (_ALL_MEMORY if self._job.pod_set.is_manifest else _ANY_SHARE)
+            by_card = [sharing.pods_on_card(card, ask) for card in supply.cards]
+            room = min(room, sharing.replicas_on_cards(by_card, each))
+        return Devices(model.key, spare, each, per_device, room)
+
+
+def _fractions(device: DeviceRequest, supply: Supply, model: Model, whole_cards: int) -> int:
+    assert device.fraction is not None
+    part = max(1, sharing.part_of_card(device.fraction, model.memory_gb))
+    left = [*supply.parts_left, *[sharing.WHOLE_CARD] * min(max(0, whole_cards), 1024)]
+    return sharing.replicas_on_cards([amount // part for amount in left], device.count)

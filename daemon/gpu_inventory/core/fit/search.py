@@ -1,0 +1,176 @@
+"""Chooses a model for each pod set, and a domain for those that must share one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+from gpu_inventory.core.fit.arrangement import Candidate
+from gpu_inventory.core.fit.choices import ModelKey, Option, SetOptions, by_domain, options_for
+from gpu_inventory.core.fit.placement import Outcome, arrange, is_sure
+from gpu_inventory.core.fit.rules import EACH_NODE
+from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.fit.workload import PodSet
+from gpu_inventory.core.records import Notice
+
+PLACEMENT_ORDER = Notice(
+    "placement_order",
+    "there is room, but the scheduler places pods one at a time, and some order may strand one",
+)
+_SEARCH_CUT_SHORT = Notice("placement_search", "no placement was found, but not all were tried")
+_ASSUMED = Notice(
+    "assumed_toleration",
+    "it needs nodes with a taint that the manifest does not tolerate; "
+    "add the toleration unless admission does",
+)
+_MOST_TRIES = 24
+
+
+@dataclass
+class Choice:
+    """For each pod set."""
+
+    sets: Sequence[SetOptions]
+    models: Sequence[ModelKey]
+    domains: Sequence[str | None]
+    outcome: Outcome
+    doubts: list[Notice]
+
+    def option(self, index: int) -> Option:
+        return self.sets[index].option(self.models[index])
+
+
+def search(snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int) -> Choice:
+    """The best choice. Its doubts are those of its nodes; the snapshot collects the others."""
+    sets = [options_for(snapshot, pod_sets, index) for index in range(len(pod_sets))]
+    tries = (
+        (models, domains, candidates)
+        for models in _model_choices(sets, main)
+        for domains, candidates in _domain_choices(snapshot, sets, models)
+    )
+    most_tries = max(_MOST_TRIES, len(sets[main].by_model))
+    choices = []
+    for models, domains, candidates in islice(tries, most_tries):
+        choice = Choice(sets, models, domains, arrange(snapshot, candidates, main), [])
+        choice.doubts = _doubts(snapshot, choice, candidates)
+        choices.append(choice)
+
+    def merit(choice: Choice) -> tuple[bool, bool, bool, int]:
+        fits, groups = choice.outcome.fits, choice.option(main).groups
+        is_plugins = not any(group.model.through_dra for group in groups)
+        return fits, fits and not choice.doubts, fits and is_plugins, choice.outcome.max_replicas
+
+    best = max(choices, key=merit)
+    if not best.outcome.fits:
+        every = [option.scan for each in sets for option in each.by_model.values()]
+        best.doubts += [doubt for scan in every for doubt in scan.doubts]
+        best.doubts += [doubt for each in sets for doubt in each.if_it_fails]
+        if next(tries, None) or not all(choice.outcome.is_certain for choice in choices):
+            best.doubts.append(_SEARCH_CUT_SHORT)
+    return best
+
+
+def _doubts(snapshot: Snapshot, choice: Choice, candidates: Sequence[Candidate]) -> list[Notice]:
+    is_pinned, outcome, doubts = snapshot.workload.is_pinned, choice.outcome, []
+    for index, each in enumerate(choice.sets):
+        scan = choice.option(index).scan
+        doubts += scan.doubts
+        if (
+            scan.assumed
+            and each.pod_set.is_manifest
+            and not (is_pinned and each.pod_set.has_template)
+        ):
+            doubts.append(_ASSUMED)
+    if not outcome.fits or (len(candidates) == 1 and not candidates[0].rules):
+        return doubts
+    if is_pinned and outcome.start and outcome.start[0] != EACH_NODE:
+        candidates = outcome.candidates
+    # Unless it is pinned, its pods may also land on the other models.
+    loose = [
+        each.anywhere(own) if len(each.by_model) > 1 and not each.pod_set.same else own
+        for each, own in zip(choice.sets, candidates, strict=True)
+    ]
+    is_wider = any(wide.total != own.total for wide, own in zip(loose, candidates, strict=True))
+    if not is_sure(snapshot, candidates) or (
+        is_wider and not is_pinned and not is_sure(snapshot, loose)
+    ):
+        doubts.append(PLACEMENT_ORDER)
+    return doubts
+
+
+def _model_choices(sets: Sequence[SetOptions], main: int) -> Iterator[list[ModelKey]]:
+    """A workload's sets that ask for one resource get one model, if their selectors allow one."""
+    ties: list[tuple[list[int], set[ModelKey]]] = []
+    for index, each in enumerate(sets):
+        tie = next(
+            (t for t in ties if _are_tied(sets[t[0][0]], each) and t[1] & each.selectable), None
+        )
+        if tie:
+            tie[0].append(index)
+            tie[1].intersection_update(each.selectable)
+        else:
+            ties.append(([index], set(each.selectable or each.by_model)))
+
+    def worth_trying(members: list[int], models: set[ModelKey]) -> list[ModelKey]:
+        ordered = [model for model in sets[members[0]].by_model if model in models] or [None]
+        if len(sets) == 1:
+            return ordered
+        lead = main if main in members else members[0]
+        ordered.sort(key=lambda model: -sets[lead].option(model).candidate.total)
+        roomy = [m for m in ordered if all(_has_room(sets[i].option(m).candidate) for i in members)]
+        return roomy or ordered[:1]
+
+    for picks in product(*(worth_trying(*tie) for tie in ties)):
+        chosen = {i: pick for (members, _), pick in zip(ties, picks, strict=True) for i in members}
+        yield [chosen[index] for index in range(len(sets))]
+
+
+def _are_tied(one: SetOptions, other: SetOptions) -> bool:
+    first, second = one.pod_set, other.pod_set
+    if not (first.device and second.device and first.replicas and second.replicas):
+        return False
+    return (first.workload, first.device.resource) == (second.workload, second.device.resource)
+
+
+def _has_room(candidate: Candidate) -> bool:
+    return candidate.total >= candidate.pod_set.replicas
+
+
+def _domain_choices(
+    snapshot: Snapshot, sets: Sequence[SetOptions], models: Sequence[ModelKey]
+) -> Iterator[tuple[list[str | None], list[Candidate]]]:
+    whole = [each.option(model).candidate for each, model in zip(sets, models, strict=True)]
+    groups: dict[tuple[str, str], list[int]] = {}
+    for index, candidate in enumerate(whole):
+        if key := candidate.pod_set.same:
+            groups.setdefault((key, candidate.pod_set.same_group), []).append(index)
+    per_group = [_domains(snapshot, whole, members, key) for (key, _), members in groups.items()]
+    for picks in product(*per_group):
+        domains: list[str | None] = [None] * len(whole)
+        candidates = list(whole)
+        for value, narrowed in picks:
+            for index, candidate in narrowed.items():
+                domains[index], candidates[index] = value, candidate
+        yield domains, candidates
+
+
+def _domains(
+    snapshot: Snapshot, whole: Sequence[Candidate], members: list[int], key: str
+) -> list[tuple[str | None, dict[int, Candidate]]]:
+    """Those worth trying, roomiest first."""
+    parts = {index: by_domain(snapshot, whole[index].takers, key) for index in members}
+    values = sorted({value for part in parts.values() for value in part if value is not None})
+    found: list[tuple[str | None, dict[int, Candidate]]] = [
+        (
+            value,
+            {
+                i: Candidate(whole[i].pod_set, parts[i].get(value or "", []), whole[i].rules)
+                for i in members
+            },
+        )
+        for value in values
+    ] or [(None, {i: Candidate(whole[i].pod_set, [], whole[i].rules) for i in members})]
+    lead = max(members, key=lambda index: whole[index].pod_set.devices_in_all)
+    found.sort(key=lambda pair: -pair[1][lead].total)
+    if len(whole) == 1 and not whole[0].rules:
+        return found[:1]
+    return [pair for pair in found if all(map(_has_room, pair[1].values()))] or found[:1]

@@ -1,0 +1,1 @@
+"""What happens to a pod between its manifest and the scheduler, one step to a file."""

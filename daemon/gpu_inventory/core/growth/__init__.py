@@ -1,0 +1,1 @@
+"""What autoscalers are configured to add. Nothing here knows whether a cloud has stock."""

@@ -1,0 +1,152 @@
+"""Whether added nodes would make a workload fit. They pass the same filters as real ones."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpu_inventory.core.accounts.node_view import NodeView, build_view
+from gpu_inventory.core.fit.search import Choice, search
+from gpu_inventory.core.fit.snapshot import Snapshot, TooCostly
+from gpu_inventory.core.fit.workload import PodSet
+from gpu_inventory.core.growth.pools import Pools
+from gpu_inventory.core.growth.shapes import HOSTNAME, Pool, Shape, Source, new_node
+from gpu_inventory.core.quantity import ceil_div
+from gpu_inventory.core.resources.spec import Resource, S, Stores
+from gpu_inventory.core.selectors import satisfies
+from gpu_inventory.core.view import View
+
+_MOST_TRIED_NODES = 128
+_NO_OBJECTS = Stores()
+
+
+class Growth(Struct, frozen=True, kw_only=True):
+    """What an autoscaler is set up to allow. It never promises that the cloud has stock."""
+
+    possible: bool | None
+    source: Source
+    pool: str | None = None
+    model: str | None = None
+    nodes: int | None = None
+    detail: str
+
+
+def _no_objects(resource: Resource[S]) -> S:
+    return _NO_OBJECTS[resource]
+
+
+def growth_for(
+    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, pools: Pools, *, is_refused: bool
+) -> Growth | None:
+    if pools.source is None:
+        return None
+    if is_refused:
+        return Growth(
+            possible=False, source=pools.source, detail="admission refuses it, with any nodes"
+        )
+    found = []
+    for pool in pools.pools:
+        try:
+            found.append(_with_pool(snapshot, pod_sets, main, pool))
+        except TooCostly:
+            detail = "the pools are too many to try with this workload"
+            found.append(Growth(possible=None, source=pool.source, detail=detail))
+            break
+    none = Growth(
+        possible=False, source=pools.source, detail="no pool has nodes that would make it fit"
+    )
+    ranks = {True: 0, None: 1, False: 2}
+    return min(filter(None, found), key=lambda g: (ranks[g.possible], g.nodes or 0), default=none)
+
+
+def _with_pool(
+    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, pool: Pool
+) -> Growth | None:
+    who = f"pool {pool.name}" if pool.name else "the autoscaler"
+    if pool.shape is None:
+        detail = f"what {who} could add is not known: {pool.hindrance}"
+        return Growth(possible=None, source=pool.source, pool=pool.name, detail=detail)
+    template = _template(snapshot, _suited(pool, pool.shape, pod_sets[main]))
+    if template is None or (pod_sets[main].device and not template.accounts):
+        return None
+    needed = _nodes_needed(snapshot, pod_sets, main, template)
+    if needed is None:
+        return None
+    nodes, choice = needed
+    model = choice.models[main]
+    amount = f"{nodes} node" if nodes == 1 else f"{nodes} nodes"
+    if pool.hindrance:
+        possible, detail = False, f"it needs {amount} of {who}, but {pool.hindrance}"
+    elif pool.may_add is not None and nodes > pool.may_add:
+        possible, detail = False, f"it needs {amount} of {who}, which may add {pool.may_add}"
+    else:
+        possible, detail = True, f"{who} may add the {amount} that it needs, if the cloud has stock"
+    return Growth(
+        possible=possible,
+        source=pool.source,
+        pool=pool.name,
+        model=model and model[0],
+        nodes=nodes,
+        detail=detail,
+    )
+
+
+def _suited(pool: Pool, shape: Shape, pod_set: PodSet) -> Shape:
+    """Karpenter picks a zone, a capacity type and the like to suit the pod."""
+    labels, choice = dict(shape.labels), pod_set.choice
+    wishes = [*choice.selector, *(choice.terms[0].expressions if choice.terms else ())]
+    for key in dict.fromkeys(requirement.key for requirement in pool.open_labels):
+        bounds = [r for r in (*pool.open_labels, *wishes) if r.key == key]
+        values = [
+            labels.get(key),
+            *(v for r in bounds if r.operator == "In" for v in r.values),
+            "any",
+        ]
+        if (
+            value := next((v for v in values if v and satisfies({key: v}, bounds)), None)
+        ) is not None:
+            labels[key] = value
+    return replace(shape, labels=labels)
+
+
+def _template(snapshot: Snapshot, shape: Shape) -> NodeView | None:
+    ledger = snapshot.ledger
+    allocatable = dict(shape.allocatable)
+    for pod in ledger.pods.on_node.get(shape.member or "", {}).values():
+        for resource, amount in pod.requests if pod.traits.is_daemon else ():
+            allocatable[resource] = max(0, allocatable.get(resource, 0) - amount)
+    node = new_node(ledger, replace(shape, allocatable=allocatable), "(new)")
+    return build_view(node, ledger.naming, _no_objects) if node else None
+
+
+def _nodes_needed(
+    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, template: NodeView
+) -> tuple[int, Choice] | None:
+    def with_nodes(count: int) -> Choice:
+        snapshot.effort.spend(200 + 15 * count)
+        added = View()
+        for number in range(count):
+            name = f"(new {number})"
+            node = replace(template.node, name=name, labels=template.node.labels | {HOSTNAME: name})
+            added.put(name, replace(template, node=node))
+        fork = snapshot.fork()
+        fork.add_nodes(added)
+        return search(fork, pod_sets, main)
+
+    most = min(sum(pod_set.replicas for pod_set in pod_sets), _MOST_TRIED_NODES)
+    best = with_nodes(most)
+    if not best.outcome.fits:
+        if most < _MOST_TRIED_NODES:
+            return None
+        # Beyond those, each further node is taken to add as much as the last did.
+        gain = best.outcome.max_replicas - with_nodes(most - 1).outcome.max_replicas
+        lacking = pod_sets[main].replicas - best.outcome.max_replicas
+        return (most + ceil_div(lacking, gain), best) if gain > 0 else None
+    too_few = 0
+    while most - too_few > 1:
+        middle = (most + too_few) // 2
+        if (choice := with_nodes(middle)).outcome.fits:
+            most, best = middle, choice
+        else:
+            too_few = middle
+    return most, best

@@ -1,0 +1,80 @@
+"""All the pools of a context, and how many devices they may still add."""
+
+from collections.abc import Iterator
+
+from gpu_inventory.core.growth.cluster_autoscaler import autoscaler_pools
+from gpu_inventory.core.growth.karpenter import karpenter_pools
+from gpu_inventory.core.growth.shapes import UNKNOWN_AMOUNTS, Pool, Shape, best_member, new_node
+from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.quantity import parse_amount
+from gpu_inventory.core.records import RowKey, Taint
+from gpu_inventory.core.resources.autoscaler_status import AUTOSCALER_STATUS
+from gpu_inventory.core.resources.node_pools import NODE_POOLS
+from gpu_inventory.core.resources.nodes import NODES
+from gpu_inventory.core.selectors import equalities
+
+SOURCES = (NODES, NODE_POOLS, AUTOSCALER_STATUS)
+"""The pools change only when one of these does."""
+
+
+def has_autoscaler(ledger: Ledger) -> bool:
+    found = ledger.counted(NODE_POOLS).records or ledger.counted(AUTOSCALER_STATUS).records
+    return bool(ledger.rules.node_pools or found)
+
+
+class Pools:
+    def __init__(self, ledger: Ledger, *, is_status_old: bool) -> None:
+        configured = list(_configured(ledger))
+        names = {pool.name for pool in configured}
+        claimed = frozenset().union(*(pool.members for pool in configured))
+        found = [*karpenter_pools(ledger), *autoscaler_pools(ledger, is_old=is_status_old)]
+        if ledger.counted(NODE_POOLS).unreadable:
+            found.append(
+                Pool(
+                    source="karpenter", name=None, shape=None, hindrance="a NodePool cannot be read"
+                )
+            )
+        self.pools = configured + [
+            p for p in found if p.name not in names and claimed.isdisjoint(p.members)
+        ]
+        self.source = self.pools[0].source if self.pools else None
+        self.headroom = _headroom(ledger, self.pools)
+        """Devices that may still be added. None is no known limit."""
+        self.resources = {key.resource for key in self.headroom}
+
+
+def _configured(ledger: Ledger) -> Iterator[Pool]:
+    index = ledger.view.index
+    for pool in ledger.rules.node_pools:
+        members = index.names(index.matching(equalities(pool.labels), None))
+        member = best_member(ledger, members)
+        own = {name: parse_amount(name, amount) for name, amount in pool.allocatable.items()}
+        shape = Shape(
+            labels=(member.labels if member else {"kubernetes.io/os": "linux"}) | pool.labels,
+            allocatable=(member.allocatable if member else UNKNOWN_AMOUNTS) | own,
+            taints=tuple(Taint(taint.key, taint.value, taint.effect) for taint in pool.taints),
+            member=member.name if member else None,
+        )
+        may_add = max(0, pool.max_nodes - len(members))
+        yield Pool(source="config", name=pool.name, shape=shape, may_add=may_add, members=members)
+
+
+def _headroom(ledger: Ledger, pools: list[Pool]) -> dict[RowKey, int | None]:
+    """A pool's kinds of machine share its limit, so the largest of them counts."""
+    by_pool: dict[RowKey, dict[tuple[str, str | None], float]] = {}
+    for pool in pools:
+        node = new_node(ledger, pool.shape, "new") if pool.shape else None
+        for model in node.models if node else ():
+            assert node is not None
+            rule, each = (
+                ledger.naming.resource(model.resource),
+                node.allocatable.get(model.resource, 0),
+            )
+            if each and rule and not any(node.allocatable.get(name) for name in rule.same_cards_as):
+                nodes = (
+                    0 if pool.hindrance else float("inf") if pool.may_add is None else pool.may_add
+                )
+                counts, key = by_pool.setdefault(model.key, {}), (pool.source, pool.name)
+                counts[key] = max(counts.get(key, 0), nodes * each)
+    totals = {key: sum(counts.values()) for key, counts in sorted(by_pool.items())}
+    return {key: None if total == float("inf") else int(total) for key, total in totals.items()}

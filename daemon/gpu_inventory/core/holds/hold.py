@@ -1,0 +1,105 @@
+"""A hold, as it is kept and stored. Its times are in seconds since 1970."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpu_inventory.core.admission.verdict import QuotaKey
+from gpu_inventory.core.fit.result import Fit, SetFit
+from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.records import Pairs, Requests, RowKey
+from gpu_inventory.core.resources.pod_traits import PLAIN, Traits
+
+
+class Place(Struct, frozen=True):
+    node: str
+    node_uid: str
+    room: int
+    """How many of the set's pods the node could take."""
+    row: RowKey | None
+    devices_each: int
+
+
+class Charge(NamedTuple):
+    quota: QuotaKey
+    each: int
+
+
+class HeldSet(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    workload: int = 0
+    replicas: int
+    has_template: bool = True
+    """Without one its pods cannot get the hold's label."""
+    namespace: str
+    labels: Pairs = ()
+    traits: Traits = PLAIN
+    requests: Requests
+    """By which its pods are known."""
+    beside_devices: Requests
+    places: tuple[Place, ...]
+    charges: tuple[Charge, ...] = ()
+
+
+class Binding(Struct, frozen=True):
+    """A pod of the hold that has got a node."""
+
+    pod_set: int
+    node: str
+    at: float
+
+
+class Hold(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    context: str
+    model: str | None = None
+    created: float
+    expires: float
+    is_released: bool = False
+    sets: tuple[HeldSet, ...]
+    bound: dict[str, Binding] = {}
+    """By the pod's UID."""
+
+    def unbound(self, pod_set: int) -> int:
+        return self.sets[pod_set].replicas - sum(b.pod_set == pod_set for b in self.bound.values())
+
+    @property
+    def is_all_bound(self) -> bool:
+        unbound = (self.unbound(i) for i, held in enumerate(self.sets) if held.has_template)
+        return bool(self.bound) and all(count <= 0 for count in unbound)
+
+    def stands(self, now: float) -> bool:
+        return now < self.expires and not (self.is_released or self.is_all_bound)
+
+
+def held_sets(fit: Fit, ledger: Ledger, has_templates: list[bool]) -> tuple[HeldSet, ...]:
+    charges = fit.admission.charges if fit.admission else ()
+    return tuple(
+        replace(
+            _held_set(placed, ledger),
+            has_template=has_template,
+            charges=tuple(Charge(key, each) for of_set, key, each in charges if of_set == index),
+        )
+        for index, (placed, has_template) in enumerate(zip(fit.sets, has_templates, strict=True))
+    )
+
+
+def _held_set(placed: SetFit, ledger: Ledger) -> HeldSet:
+    pod_set, places, others = placed.pod_set, [], placed.pod_set.requests
+    for name, (_, taker) in placed.placement.items():
+        devices, others = taker.devices, taker.others
+        each = -(-devices.each // devices.per_device)
+        room = min(taker.room, pod_set.replicas)
+        places.append(Place(name, ledger.view.nodes[name].node.uid, room, devices.row, each))
+    return HeldSet(
+        name=pod_set.name,
+        workload=pod_set.workload,
+        replicas=pod_set.replicas,
+        namespace=pod_set.home,
+        labels=pod_set.labels,
+        traits=pod_set.traits,
+        requests=pod_set.requests,
+        beside_devices=others,
+        places=tuple(places),
+    )

@@ -1,0 +1,139 @@
+"""PersistentVolumeClaims, PersistentVolumes and StorageClasses: where a volume can be used."""
+
+from gpu_inventory.core.records import Frozen, Raw, Requirement
+from gpu_inventory.core.resources import values
+from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, whole
+from gpu_inventory.core.selectors import NodeTerm, node_terms
+
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
+_ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+_NEEDED_FOR = "a fit with a persistent volume is not exact"
+
+
+class VolumeClaim(Frozen, frozen=True, kw_only=True):
+    volume: str
+    """Empty until it is bound."""
+    storage_class: str | None
+    """None leaves it to the default class."""
+    access_modes: tuple[str, ...]
+    selected_node: str
+    is_lost: bool
+    is_stored: bool
+    """False for one that is still to be created."""
+
+
+class Volume(Frozen, frozen=True, kw_only=True):
+    terms: tuple[NodeTerm, ...] | None
+    zones: tuple[Requirement, ...]
+    """From its labels. They bind only nodes that have such a label."""
+    offered_to: str | None
+    """Its class, while no claim has it."""
+
+
+class StorageClass(Frozen, frozen=True, kw_only=True):
+    waits_for_pod: bool
+    provisions: bool
+    terms: tuple[NodeTerm, ...] | None
+    default_since: str | None
+
+
+def read_volume_claim(raw: Raw) -> VolumeClaim:
+    metadata, spec = values.part(raw, "metadata"), values.part(raw, "spec")
+    annotations, phase = (
+        values.part(metadata, "annotations"),
+        values.part(raw, "status").get("phase"),
+    )
+    return VolumeClaim(
+        volume=values.text(spec.get("volumeName") or ""),
+        storage_class=values.optional_text(
+            annotations.get(_OLD_CLASS, spec.get("storageClassName"))
+        ),
+        access_modes=tuple(map(values.name, spec.get("accessModes") or ())),
+        selected_node=values.text(annotations.get(_SELECTED_NODE) or ""),
+        is_lost=phase == "Lost" or bool(metadata.get("deletionTimestamp")),
+        is_stored=bool(phase or metadata.get("uid")),
+    )
+
+
+def _volume(raw: Raw, reading: Reading) -> Volume:
+    spec, labels = values.part(raw, "spec"), values.labels(raw["metadata"].get("labels"))
+    required = values.part(spec, "nodeAffinity").get("required")
+    return Volume(
+        terms=values.shared(node_terms(required)) if required else None,
+        zones=tuple(
+            Requirement(key, "In", tuple(labels[key].split("__")))
+            for key in _ZONE_LABELS
+            if key in labels
+        ),
+        offered_to=None
+        if spec.get("claimRef")
+        else values.name(spec.get("storageClassName") or ""),
+    )
+
+
+def _storage_class(raw: Raw, reading: Reading) -> StorageClass:
+    terms = tuple(
+        NodeTerm(
+            tuple(
+                Requirement(
+                    values.text(entry["key"]), "In", tuple(map(values.label, entry["values"]))
+                )
+                for entry in topology["matchLabelExpressions"]
+            )
+        )
+        for topology in raw.get("allowedTopologies") or ()
+    )
+    is_default = values.part(raw, "metadata", "annotations").get(_IS_DEFAULT) in ("true", True)
+    created = values.text(raw["metadata"].get("creationTimestamp") or "")
+    return StorageClass(
+        waits_for_pod=raw.get("volumeBindingMode") == "WaitForFirstConsumer",
+        provisions=raw.get("provisioner") != "kubernetes.io/no-provisioner",
+        terms=terms or None,
+        default_since=created if is_default else None,
+    )
+
+
+VOLUME_CLAIMS: Resource[Store[VolumeClaim]] = Resource(
+    plural="persistentvolumeclaims",
+    kind="PersistentVolumeClaim",
+    namespaced=True,
+    need="on_demand",
+    needed_for=_NEEDED_FOR,
+    chart_value="workloads",
+    fields={
+        "metadata": {**METADATA, **whole("annotations", "deletionTimestamp")},
+        "spec": whole("volumeName", "storageClassName", "accessModes"),
+        "status": whole("phase"),
+    },
+    reduce=lambda raw, reading: read_volume_claim(raw),
+    store=Store,
+)
+VOLUMES: Resource[Store[Volume]] = Resource(
+    plural="persistentvolumes",
+    kind="PersistentVolume",
+    need="on_demand",
+    needed_for=_NEEDED_FOR,
+    chart_value="workloads",
+    fields={
+        "metadata": {**METADATA, "labels": None},
+        "spec": whole("nodeAffinity", "claimRef", "storageClassName"),
+    },
+    reduce=_volume,
+    store=Store,
+)
+STORAGE_CLASSES: Resource[Store[StorageClass]] = Resource(
+    group="storage.k8s.io",
+    plural="storageclasses",
+    kind="StorageClass",
+    need="on_demand",
+    needed_for=_NEEDED_FOR,
+    chart_value="workloads",
+    fields={
+        "metadata": {**METADATA, **whole("annotations", "creationTimestamp")},
+        **whole("volumeBindingMode", "provisioner", "allowedTopologies"),
+    },
+    reduce=_storage_class,
+    store=Store,
+)

@@ -1,0 +1,57 @@
+"""Answers fits from a running fleet, which may take some watching or waiting first."""
+
+import asyncio
+
+from gpu_inventory.api.fits import Verdict, judge
+from gpu_inventory.api.questions import Question
+from gpu_inventory.fleet.context_watcher import PATIENCE_SECONDS
+from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.waiting import Line
+
+_POLL_SECONDS = 0.01
+
+
+class Fitting:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self.line = Line[Verdict](fleet)
+
+    async def now(self, question: Question) -> Verdict:
+        """A resource is watched from the first fit that needs it, which waits a little for it."""
+        verdict = judge(self._fleet.state(), question)
+        if not verdict.wanted:
+            return verdict
+        clock = asyncio.get_running_loop().time
+        deadline, seen = clock() + PATIENCE_SECONDS, self._fleet.changes
+        while clock() < deadline:
+            if self._is_coming(verdict):
+                await asyncio.sleep(_POLL_SECONDS)
+                continue
+            if seen == self._fleet.changes:
+                break
+            # What has come may point to more, as a claim does to its volume.
+            verdict, seen = judge(self._fleet.state(), question), self._fleet.changes
+        return verdict if seen == self._fleet.changes else judge(self._fleet.state(), question)
+
+    async def waited(self, question: Question, deadline: float) -> Verdict:
+        """The first answer that ends the wait, or the one at the deadline."""
+
+        async def attempt() -> Verdict | None:
+            verdict = judge(self._fleet.state(), question, explains=False)
+            return verdict if not self._is_coming(verdict) and verdict.ends_a_wait else None
+
+        verdict = await self.line.wait(attempt, deadline, self._fleet.changes)
+        return verdict or judge(self._fleet.state(), question)
+
+    async def answer(self, question: Question) -> Verdict:
+        deadline = asyncio.get_running_loop().time() + question.wait_seconds
+        verdict = await self.now(question)
+        if verdict.ends_a_wait or not question.wait_seconds:
+            return verdict
+        return await self.waited(question, deadline)
+
+    def _is_coming(self, verdict: Verdict) -> bool:
+        watchers = self._fleet.watchers
+        names = verdict.wanted.keys() & watchers.keys()
+        coming = [watchers[name].demand(verdict.wanted[name]) for name in names]
+        return any(coming)

@@ -1,0 +1,126 @@
+"""The routes that take a job: fits and holds."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+from aiohttp import web
+
+from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest, parse_query
+from gpu_inventory.api.questions import Question, question_from_body, question_from_query
+from gpu_inventory.api.routes import ROUTES
+from gpu_inventory.core.errors import InputError
+from gpu_inventory.fleet.fitting import Fitting
+from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.holding import Holding, StoreUnreachable, TooManyHolds
+from gpu_inventory.web.problems import Cap, Refusal
+
+if TYPE_CHECKING:
+    from gpu_inventory.fleet.hold_store import HoldStore
+
+MAX_BODY_BYTES = 1 << 20
+CLIENT_SECONDS = 20.0
+"""How long a client may idle, or take to send a request or to read an answer."""
+
+_MOST_BYTES_ON_THE_LOOP = 32 << 10
+
+
+class Waited(web.Response):
+    """The answer to a request that was held on purpose, and so is not timed."""
+
+
+def json_response(
+    body: object, kind: type[web.Response] = web.Response, status: int = 200
+) -> web.Response:
+    return kind(body=msgspec.json.encode(body), content_type="application/json", status=status)
+
+
+class FitRoutes:
+    def __init__(
+        self, fleet: Fleet, store: "HoldStore | None", check_access: Callable[[web.Request], None]
+    ) -> None:
+        self.waiters = Cap("waiting fits")
+        self.fitting = Fitting(fleet)
+        self.holding = Holding(fleet, self.fitting, store)
+        self._fleet = fleet
+        self._check_access = check_access
+        self._reading = asyncio.Lock()
+
+    def close(self) -> None:
+        self.fitting.line.close()
+        self.holding.line.close()
+
+    async def fit(self, request: web.Request) -> web.Response:
+        if request.method == "POST":
+            question = await self._posted(request, FitRequest)
+        else:
+            question = question_from_query(parse_query(FitQuery, request.query.items()))
+        deadline = asyncio.get_running_loop().time() + question.wait_seconds
+        verdict = await self.fitting.now(question)
+        if verdict.ends_a_wait or not question.wait_seconds:
+            return json_response(verdict.body)
+        del verdict  # It would stay in memory for the whole wait.
+        with self._waiting(request):
+            return json_response((await self.fitting.waited(question, deadline)).body, Waited)
+
+    async def hold(self, request: web.Request) -> web.Response:
+        self._check_access(request)
+        question, kind = await self._posted(request, HoldRequest), web.Response
+        deadline = asyncio.get_running_loop().time() + question.wait_seconds
+        try:
+            body = await self.holding.now(question)
+            if not body.hold and question.wait_seconds:
+                with self._waiting(request):
+                    body, kind = await self.holding.waited(question, deadline), Waited
+        except (TooManyHolds, StoreUnreachable) as error:
+            self.holding.refused(str(error))
+            raise
+        if not body.hold:
+            self.holding.refused("it does not fit")
+        elif request.transport is None or request.transport.is_closing():
+            self.holding.abandon(body)
+        return json_response(body, kind, 201 if body.hold else 200)
+
+    async def holds(self, request: web.Request) -> web.Response:
+        if self.holding.store and not self.holding.store.doubt():
+            with suppress(StoreUnreachable):  # The answer then says so.
+                await self.holding.store.refresh()
+        return json_response(ROUTES["/v1/holds"].answer(self._fleet.state(), request.query.items()))
+
+    async def release(self, request: web.Request) -> web.Response:
+        self._check_access(request)
+        await self.holding.release(request.match_info["id"])
+        return web.Response(status=204)
+
+    def _waiting(self, request: web.Request) -> AbstractContextManager[None]:
+        return self.waiters.admit(request.content.total_bytes + len(request.query_string))
+
+    async def _posted(self, request: web.Request, shape: type[FitRequest]) -> Question:
+        if request.query:
+            raise InputError("a POST takes its fields in the body", next(iter(request.query))[:100])
+        body = await _body(request)
+        if len(body) <= _MOST_BYTES_ON_THE_LOOP:
+            return question_from_body(body, shape)
+        async with self._reading:
+            return await asyncio.to_thread(question_from_body, body, shape)
+
+
+async def _body(request: web.Request) -> bytes:
+    too_large = Refusal(
+        413, "the body is larger than 1 MiB; send only the workloads and what they name"
+    )
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise too_large
+    try:
+        async with asyncio.timeout(CLIENT_SECONDS):
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+    except TimeoutError:
+        raise Refusal(
+            408, f"the body did not arrive within {CLIENT_SECONDS:g} s; send it again"
+        ) from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise InputError("the body is cut short or wrongly encoded; send it again") from None

@@ -1,0 +1,35 @@
+"""JobSet: each replicated job is a role."""
+
+from gpu_inventory.core.records import Notice
+from gpu_inventory.workloads.field import Field
+from gpu_inventory.workloads.kinds.built_in import job_pods
+from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
+
+_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+_EXCLUSIVE_DOUBT = Notice(
+    "exclusive_topology", "not evaluated: each of its Jobs wants a domain to itself"
+)
+
+
+def replicated_job(job: Field, set_name: str, set_metadata: Field) -> Role:
+    name, spec = job.at("name").text(), job.at("template", "spec").required()
+    places = (set_metadata, job.at("template", "metadata"))
+    is_exclusive = any(place.at("annotations", _EXCLUSIVE).is_set for place in places)
+    return role_of(
+        spec.at("template"),
+        job.at("replicas").number(1) * job_pods(spec),
+        name=name,
+        labels={
+            "jobset.sigs.k8s.io/jobset-name": set_name,
+            "jobset.sigs.k8s.io/replicatedjob-name": name,
+        },
+        doubts=(_EXCLUSIVE_DOUBT,) if is_exclusive else (),
+    )
+
+
+def _read(document: Field, _: Surroundings) -> list[Role]:
+    jobs = document.at("spec", "replicatedJobs").required().entries()
+    return [replicated_job(job, name_of(document), document.at("metadata")) for job in jobs]
+
+
+KINDS = (Kind(group="jobset.x-k8s.io", name="JobSet", plural="jobsets", read=_read),)

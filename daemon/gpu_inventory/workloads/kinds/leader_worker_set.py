@@ -1,0 +1,49 @@
+"""LeaderWorkerSet: groups of a leader and its workers."""
+
+from gpu_inventory.core.records import Notice
+from gpu_inventory.workloads.field import Field
+from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
+
+_PREFIX = "leaderworkerset.sigs.k8s.io/"
+_EXCLUSIVE_DOUBT = Notice(
+    "exclusive_topology", "not evaluated: each of its groups wants a domain to itself"
+)
+
+
+def _read(document: Field, _: Surroundings) -> list[Role]:
+    groups = document.at("spec", "replicas").number(1) or 1
+    templates = document.at("spec", "leaderWorkerTemplate").required()
+    size = templates.at("size").number(1) or 1
+    annotations = document.at("metadata", "annotations").mapping()
+    is_exclusive = any(
+        f"{_PREFIX}{kind}exclusive-topology" in annotations for kind in ("", "subgroup-")
+    )
+    # A leader with no template of its own is one more worker.
+    sizes = (
+        {"leader": 1, "worker": size - 1}
+        if templates.at("leaderTemplate").is_set
+        else {"worker": size}
+    )
+    return [
+        role_of(
+            templates.at(f"{name}Template"),
+            groups * pods,
+            name=name,
+            labels={f"{_PREFIX}name": name_of(document)},
+            claim_templates=templates.at("volumeClaimTemplates").entries(),
+            group_size=pods if groups > 1 else None,
+            doubts=(_EXCLUSIVE_DOUBT,) if is_exclusive else (),
+        )
+        for name, pods in sizes.items()
+    ]
+
+
+KINDS = (
+    Kind(
+        group="leaderworkerset.x-k8s.io",
+        name="LeaderWorkerSet",
+        plural="leaderworkersets",
+        read=_read,
+        queues_pods=True,
+    ),
+)

@@ -1,0 +1,162 @@
+"""A manifest of one document or many: its workloads' pod sets, and the objects beside them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpu_inventory.core.errors import InputError, listing, suggest
+from gpu_inventory.core.fit.workload import PodSet
+from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.resources import resource_of
+from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.text import shorten
+from gpu_inventory.workloads import schema
+from gpu_inventory.workloads.field import MAX_COUNT, Field
+from gpu_inventory.workloads.kinds import KINDS, kind_of, kserve
+from gpu_inventory.workloads.kinds.general import GENERAL
+from gpu_inventory.workloads.pod_sets import pod_set_of
+from gpu_inventory.workloads.queueing import with_queueing
+from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of
+
+MOST_POD_SETS = 64
+MOST_VALUES = 100_000
+_MOST_LEVELS = 100
+
+
+class Contents(Struct, frozen=True):
+    roles: list[Role]
+    pod_sets: tuple[PodSet, ...]
+    """One for each role."""
+    wanted: set[Resource[Any]]
+    """What of a cluster they depend on."""
+
+
+class Manifest:
+    def __init__(
+        self, written: dict[str, Any], *, namespace: str | None, queue: str | None, validate: bool
+    ) -> None:
+        self.written = written
+        self._namespace, self._queue, self._validate = namespace, queue, validate
+        self._documents = list(_documents(Field(_Cleaner().clean(written))))
+        self._workloads: list[tuple[Field, Kind]] = []
+        self.objects: dict[Resource[Any], dict[str, Any]] = {}
+        """The documents that count as if they were in the cluster."""
+        for document in self._documents:
+            self._sort(document)
+        self._contents = self._read(None)
+
+    def contents(self, ledger: Ledger | None) -> Contents:
+        return self._read(ledger) if ledger and self._contents.wanted else self._contents
+
+    def _sort(self, document: Field) -> None:
+        name, version = document.at("kind").text(), document.at("apiVersion").text()
+        if not name:
+            raise document.at("kind").error("this key is required; give a kind such as Job")
+        if kind := kind_of(name, version):
+            self._workloads.append((document, kind))
+        elif resource := resource_of(name, version):
+            metadata = {"namespace": self._namespace} | document.at("metadata").mapping()
+            raw = document.value | {"metadata": metadata}
+            if key := resource.key(raw):
+                self.objects.setdefault(resource, {})[key] = raw
+        elif name not in kserve.NOT_WORKLOADS:
+            self._workloads.append((document, GENERAL))
+
+    def _read(self, ledger: Ledger | None) -> Contents:
+        around = Surroundings(self._documents, ledger, validates=self._validate)
+        roles: list[Role] = []
+        pod_sets: list[PodSet] = []
+        for number, (document, kind) in enumerate(self._workloads):
+            try:
+                for role, pod_set in self._roles(document, kind, number, around):
+                    if len(roles) == MOST_POD_SETS:
+                        raise role.spec.error(
+                            f"over {MOST_POD_SETS} pod sets in all; send fewer workloads"
+                        )
+                    roles.append(role)
+                    pod_sets.append(pod_set)
+            except InputError as error:
+                raise InputError(f"{error.detail} (in {_title(document)})", error.path) from None
+        if not roles:
+            raise self._no_workload()
+        return Contents(roles, tuple(pod_sets), around.wanted)
+
+    def _roles(
+        self, document: Field, kind: Kind, number: int, around: Surroundings
+    ) -> Iterator[tuple[Role, PodSet]]:
+        if self._validate and kind.schema:
+            schema.check(document.value, kind.schema, document.path)
+        namespace = document.at("metadata", "namespace").text() or self._namespace
+        around.namespace = namespace or "default"
+        name = name_of(document) or document.at("kind").text()
+        is_live = kind.name == "Pod" and document.at("metadata", "uid").text() and name_of(document)
+        roles = kind.read(document, around)
+        if not roles and kind is not GENERAL:
+            raise document.at("spec").error("it has no pod template")
+        for role in roles:
+            if role.replicas > MAX_COUNT:
+                raise role.spec.error(f"it makes over {MAX_COUNT} pods")
+            if self._validate and not (kind.schema or role.is_checked):
+                schema.check(role.metadata.value, "V1ObjectMeta", role.metadata.path)
+                schema.check(role.spec.value, "V1PodSpec", role.spec.path)
+            full_name = f"{name}/{role.name}" if role.name else name
+            pod_set = pod_set_of(role, full_name, namespace, document.value if is_live else None)
+            counted_as = kind.plural and f"count/{kind.plural}.{kind.group}".rstrip(".")
+            pod_set = replace(pod_set, workload=number, object_quota=counted_as)
+            yield role, with_queueing(pod_set, role, document, kind, self._queue)
+
+    def _no_workload(self) -> InputError:
+        kinds = {shorten(document.at("kind").text(), 60) for document in self._documents}
+        known = {kind.name for kind in KINDS}
+        detail = (
+            f"it holds no workload (its kinds: {listing(kinds)}); "
+            f"{suggest(min(kinds, default=''), known)}"
+        )
+        return InputError(detail, "manifest.kind")
+
+
+def _title(document: Field) -> str:
+    metadata = document.value.get("metadata")
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    return shorten(f"{document.value['kind']} {name or ''}", 120)
+
+
+def _documents(field: Field) -> Iterator[Field]:
+    kind = field.at("kind").value
+    if not (isinstance(kind, str) and kind.endswith("List") and "items" in field.value):
+        yield field
+        return
+    for item in field.at("items").entries():
+        if item.is_set and "kind" not in item.mapping() and kind != "List":
+            # The API server leaves out the kind of a typed list's items.
+            head = {"kind": kind.removesuffix("List"), "apiVersion": field.at("apiVersion").text()}
+            item = Field(head | item.value, item.keys)
+        if item.is_set:
+            yield from _documents(item)
+
+
+class _Cleaner:
+    """To the API server a null field is an absent one. This also bounds the work that follows."""
+
+    def __init__(self) -> None:
+        self._values = 0
+
+    def clean(self, value: Any, depth: int = 0) -> Any:
+        if depth > _MOST_LEVELS:
+            raise InputError(
+                f"it nests deeper than {_MOST_LEVELS} levels, as no real object does", "manifest"
+            )
+        self._values += len(value)
+        if self._values > MOST_VALUES:
+            raise InputError(
+                f"it has over {MOST_VALUES} values; send only the workload", "manifest"
+            )
+        if type(value) is list:
+            return [self.clean(v, depth + 1) if type(v) in (dict, list) else v for v in value]
+        return {
+            key: self.clean(v, depth + 1) if type(v) in (dict, list) else v
+            for key, v in value.items()
+            if v is not None
+        }

@@ -1,0 +1,123 @@
+"""Changes a manifest so that it lands where a fit says, and no further than that takes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gpu_inventory.core.accounts.node_view import NodeView
+from gpu_inventory.core.fit.result import Fit, SetFit
+from gpu_inventory.core.fit.selector_terms import both, named
+from gpu_inventory.core.growth.shapes import HOSTNAME
+from gpu_inventory.core.records import Notice, Requirement, Taint
+from gpu_inventory.core.resources.pod_traits import REQUIRED
+from gpu_inventory.core.resources.pods import HOLD_LABEL
+from gpu_inventory.core.selectors import NodeTerm, written_term
+from gpu_inventory.workloads.field import Keys
+from gpu_inventory.workloads.manifest import Contents
+from gpu_inventory.workloads.role import Role
+
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_ALL_NODES_SCORED = 100
+_NOT_ENFORCED = Notice(
+    "placement_not_enforced",
+    f"above {_ALL_NODES_SCORED} nodes the scheduler scores only a sample, "
+    "so it may miss the preferred nodes",
+)
+
+
+def check_pinnable(contents: Contents) -> None:
+    pairs = list(zip(contents.roles, contents.pod_sets, strict=True))
+    changeable = {pod_set.workload for role, pod_set in pairs if role.has_template}
+    for role, pod_set in pairs:
+        if pod_set.workload not in changeable:
+            raise role.spec.error(
+                f"{pod_set.name} has no pod template to change, so it cannot be pinned or held; "
+                "ask by count, and give it the answer's node_selector_terms"
+            )
+
+
+def pinned(
+    manifest: dict[str, Any],
+    roles: Sequence[Role],
+    fit: Fit,
+    nodes: Mapping[str, NodeView],
+    hold_id: str | None,
+) -> tuple[dict[str, Any], list[Notice]]:
+    """The manifest that was given is left as it is."""
+    warnings = []
+    for role, placed in zip(roles, fit.sets, strict=True):
+        if not role.has_template:
+            continue
+        is_bound_to_node = bool(hold_id and role.is_bare_pod and len(placed.placement) == 1)
+        manifest = _pin(manifest, role.spec.keys, placed, nodes, is_bound_to_node=is_bound_to_node)
+        if placed.placement and not is_bound_to_node and len(nodes) > _ALL_NODES_SCORED:
+            warnings = [_NOT_ENFORCED]
+        if hold_id and role.can_be_labelled:
+            manifest = _changed(
+                manifest, (*role.metadata.keys, "labels", HOLD_LABEL), lambda _: hold_id
+            )
+    return manifest, warnings
+
+
+def _pin(
+    manifest: Any,
+    spec: Keys,
+    placed: SetFit,
+    nodes: Mapping[str, NodeView],
+    *,
+    is_bound_to_node: bool,
+) -> Any:
+    affinity, own = (*spec, "affinity", "nodeAffinity"), placed.pod_set.choice.terms
+    terms = placed.terms
+    if is_bound_to_node:
+        (name,) = placed.placement
+        that_node = NodeTerm(fields=(named("In", name),))
+        # Kubernetes takes one name to a term, so those that name other nodes go.
+        possible = [
+            term
+            for term in terms
+            if NodeTerm(fields=(*term.fields, *that_node.fields)).matches(name, {})
+        ]
+        terms = both(possible or None, [that_node]) or []
+    elif placed.placement:
+        wishes = [
+            {"weight": 100, "preference": written_term(t)}
+            for t in _naming(list(placed.placement), nodes)
+        ]
+        manifest = _appended(manifest, (*affinity, _PREFERRED), wishes)
+    if terms and tuple(terms) != own:
+        written = [written_term(term) for term in terms]
+        manifest = _changed(manifest, (*affinity, REQUIRED, "nodeSelectorTerms"), lambda _: written)
+    if placed.assumed:
+        manifest = _appended(
+            manifest, (*spec, "tolerations"), list(map(_toleration, placed.assumed))
+        )
+    return manifest
+
+
+def _naming(names: list[str], nodes: Mapping[str, NodeView]) -> list[NodeTerm]:
+    hostnames = [nodes[name].node.labels.get(HOSTNAME, "") for name in names]
+    if all(hostnames):
+        return [NodeTerm((Requirement(HOSTNAME, "In", tuple(hostnames)),))]
+    return [NodeTerm(fields=(named("In", name),)) for name in names]
+
+
+def _toleration(taint: Taint) -> dict[str, str]:
+    match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
+    return {"key": taint.key, **match, "effect": taint.effect}
+
+
+def _appended(manifest: Any, keys: Keys, more: list[Any]) -> Any:
+    return _changed(
+        manifest,
+        keys,
+        lambda old: [*(old or ()), *(item for item in more if item not in (old or ()))],
+    )
+
+
+def _changed(value: Any, keys: Keys, change: Callable[[Any], Any]) -> Any:
+    """Copies only what is on the way, and makes the mappings that are missing."""
+    if not keys:
+        return change(value)
+    key, copy = keys[0], value.copy() if value else {}
+    copy[key] = _changed(copy[key] if isinstance(key, int) else copy.get(key), keys[1:], change)
+    return copy

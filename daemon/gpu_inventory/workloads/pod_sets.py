@@ -1,0 +1,205 @@
+"""From one role's template to the pods that the API server would make of it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from gpu_inventory.core.fit.reasons import blocked
+from gpu_inventory.core.fit.workload import (
+    ClaimUse,
+    Container,
+    PodResources,
+    PodSet,
+    Spread,
+    VolumeUse,
+)
+from gpu_inventory.core.records import Notice, Raw
+from gpu_inventory.core.resources import values
+from gpu_inventory.core.resources.pod_traits import (
+    PodTerm,
+    by_own_labels,
+    read_node_choice,
+    read_pod_terms,
+    read_traits,
+)
+from gpu_inventory.core.resources.volumes import read_volume_claim
+from gpu_inventory.core.selectors import label_selector
+from gpu_inventory.core.sharing import Fraction, read_fraction
+from gpu_inventory.workloads.checks import check_pod_spec
+from gpu_inventory.workloads.role import Role
+
+_EVALUATED_VOLUMES = {
+    *("name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "nfs", "projected"),
+    *("secret", "persistentVolumeClaim", "ephemeral"),
+}
+_LABELS_OF_ONE_POD = (
+    *("-index", "/job-key", "/group-key", "/subgroup-key", "/pod-name", "/identifier"),
+    *("job-name", "controller-uid"),
+)
+"""Endings of labels that controllers add, with values that may differ within a role."""
+
+
+def pod_set_of(role: Role, name: str, namespace: str | None, live_pod: Raw | None) -> PodSet:
+    """`live_pod` is the whole object, if it exists in a cluster already."""
+    check_pod_spec(role.spec)
+    labels = role.metadata.at("labels").typed(dict[str, str], {}) | role.labels
+    pod = {"metadata": {"labels": labels}, "spec": role.spec.value}
+    try:
+        return _pod_set(role, pod, name, namespace, live_pod)
+    except values.MALFORMED:
+        raise role.spec.error(
+            "a field is missing or has the wrong type; check it with kubectl"
+        ) from None
+
+
+def _pod_set(
+    role: Role, pod: Raw, name: str, namespace: str | None, live_pod: Raw | None
+) -> PodSet:
+    spec, home = pod["spec"], namespace or "default"
+    resources, traits, spread = _resources(spec, role), read_traits(pod, home), _spread(pod)
+    attracts = read_pod_terms(pod, "podAffinity", home)
+    identity = live_pod and (f"{home}/{live_pod['metadata']['name']}", live_pod["metadata"]["uid"])
+    return PodSet(
+        name=name,
+        replicas=role.replicas,
+        has_template=role.has_template,
+        resources=resources,
+        requests=resources.for_scheduler(),
+        fraction=_fraction(role),
+        claims=tuple(_claims(spec, live_pod)),
+        namespace=namespace,
+        labels=tuple(pod["metadata"]["labels"].items()),
+        choice=read_node_choice(spec),
+        node_name=spec.get("nodeName") or None,
+        traits=traits,
+        attracts=attracts,
+        spread=spread,
+        volumes=tuple(_volumes(spec, role, live_pod)),
+        priority=spec.get("priority"),
+        priority_class=spec.get("priorityClassName", ""),
+        preempts=spec.get("preemptionPolicy") != "Never",
+        runtime_class=spec.get("runtimeClassName", ""),
+        has_deadline="activeDeadlineSeconds" in spec,
+        crosses_namespaces=_crosses_namespaces(spec),
+        live_pod=identity or None,
+        blocker=blocked("missing_object", role.blocker) if role.blocker else None,
+        doubts=(
+            *role.doubts,
+            *_unevaluated(spec),
+            *_unknown_labels(pod, (*attracts, *traits.repels), spread),
+        ),
+    )
+
+
+def _resources(spec: Raw, role: Role) -> PodResources:
+    def amounts(holder: Raw, kind: Literal["main", "init", "sidecar"] = "main") -> Container:
+        written = values.part(holder, "resources")
+        requests, limits = (values.millis(written.get(side)) for side in ("requests", "limits"))
+        return Container(requests=requests, limits=limits, role=kind)
+
+    init = [
+        amounts(container, "sidecar" if container.get("restartPolicy") == "Always" else "init")
+        for container in spec.get("initContainers", ())
+    ]
+    main = map(amounts, (*spec["containers"], *role.more_containers))
+    return PodResources(
+        containers=(*init, *main), pod=amounts(spec), overhead=values.millis(spec.get("overhead"))
+    )
+
+
+def _fraction(role: Role) -> Fraction | None:
+    annotations = role.metadata.at("annotations")
+    try:
+        return read_fraction({"annotations": annotations.mapping()})
+    except (ValueError, TypeError):
+        raise annotations.error(
+            "gpu-fraction takes a number up to 1, and gpu-memory whole MiB"
+        ) from None
+
+
+def _claims(spec: Raw, live_pod: Raw | None) -> Iterator[ClaimUse]:
+    statuses = values.part(live_pod or {}, "status").get("resourceClaimStatuses") or ()
+    made = {status["name"]: status.get("resourceClaimName") for status in statuses}
+    for use in spec.get("resourceClaims", ()):
+        source = use.get("source", use)  # As it was written before Kubernetes 1.31.
+        claim = made.get(use.get("name")) or source.get("resourceClaimName")
+        yield ClaimUse(values.text(claim or source["resourceClaimTemplateName"]), not claim)
+
+
+def _volumes(spec: Raw, role: Role, live_pod: Raw | None) -> Iterator[VolumeUse]:
+    for template in role.claim_templates:
+        yield VolumeUse(
+            template.at("metadata", "name").text(), read_volume_claim(template.mapping())
+        )
+    for volume in spec.get("volumes", ()):
+        if "persistentVolumeClaim" in volume:
+            yield VolumeUse(values.text(volume["persistentVolumeClaim"]["claimName"]))
+        elif "ephemeral" in volume and live_pod:
+            yield VolumeUse(f"{live_pod['metadata']['name']}-{volume['name']}")
+        elif "ephemeral" in volume:
+            claim = values.part(volume, "ephemeral", "volumeClaimTemplate")
+            yield VolumeUse(values.text(volume["name"]), read_volume_claim(claim))
+
+
+def _spread(pod: Raw) -> tuple[Spread, ...]:
+    found = []
+    for written in pod["spec"].get("topologySpreadConstraints", ()):
+        if written.get("whenUnsatisfiable") != "ScheduleAnyway":
+            selector = label_selector(written.get("labelSelector"))
+            own = by_own_labels(pod, written.get("matchLabelKeys"), "In")
+            found.append(
+                Spread(
+                    key=written["topologyKey"],
+                    max_skew=written["maxSkew"],
+                    min_domains=written.get("minDomains", 1),
+                    selector=None if selector is None else selector + own,
+                    honours_affinity=written.get("nodeAffinityPolicy") != "Ignore",
+                    honours_taints=written.get("nodeTaintsPolicy") == "Honor",
+                )
+            )
+    return tuple(found)
+
+
+def _written_terms(spec: Raw) -> Iterator[Raw]:
+    for field in ("podAffinity", "podAntiAffinity"):
+        for terms in values.part(spec, "affinity", field).values():
+            yield from (term.get("podAffinityTerm", term) for term in terms)
+
+
+def _crosses_namespaces(spec: Raw) -> bool:
+    return any(
+        term.get("namespaces") or "namespaceSelector" in term for term in _written_terms(spec)
+    )
+
+
+def _unknown_labels(
+    pod: Raw, terms: tuple[PodTerm, ...], spread: tuple[Spread, ...]
+) -> Iterator[Notice]:
+    if not (terms or spread):
+        return
+    rules: list[PodTerm | Spread] = [*terms, *spread]
+    keys = {requirement.key for rule in rules for requirement in rule.selector or ()}
+    for written in (
+        *_written_terms(pod["spec"]),
+        *pod["spec"].get("topologySpreadConstraints", ()),
+    ):
+        keys.update(written.get("matchLabelKeys", ()), written.get("mismatchLabelKeys", ()))
+    for key in sorted(keys - pod["metadata"]["labels"].keys()):
+        if key.endswith(_LABELS_OF_ONE_POD):
+            yield Notice(
+                "pod_labels", f"its rules go by the label {key}, which a controller may add"
+            )
+            return
+
+
+def _unevaluated(spec: Raw) -> Iterator[Notice]:
+    present = {
+        "volumes": any(
+            volume.keys() - _EVALUATED_VOLUMES - {"csi"} for volume in spec.get("volumes", ())
+        ),
+        "custom_scheduler": spec.get("schedulerName") not in (None, "", "default-scheduler"),
+        "scheduling_gates": spec.get("schedulingGates"),
+        "scheduling_group": spec.get("schedulingGroup") or spec.get("workloadRef"),
+    }
+    for reason in (reason for reason, found in present.items() if found):
+        what = "inline disks" if reason == "volumes" else reason.replace("_", " ")
+        yield Notice(reason, f"not evaluated: the pod's {what}")

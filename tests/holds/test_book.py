@@ -1,0 +1,295 @@
+"""Holds on virtual time: whatever happens, nothing is promised twice and nothing stays held."""
+
+import json
+from collections import Counter
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from gpu_inventory.api.fits import judge
+from gpu_inventory.api.queries import HoldRequest
+from gpu_inventory.api.questions import question_from_body
+from gpu_inventory.core.holds import stored
+from gpu_inventory.core.holds.desk import FIGURE_SECONDS, Desk
+from gpu_inventory.core.holds.hold import Hold, held_sets
+from gpu_inventory.core.resources import BY_KIND
+from gpu_inventory.core.resources.pods import HOLD_LABEL
+from tests.support.answers import client_of
+from tests.support.objects import (
+    DRIVER,
+    GPU,
+    REQUIRED,
+    claim,
+    claiming_pod,
+    job,
+    kueue,
+    node,
+    pod,
+    put,
+    quota,
+    resource_slice,
+    whole_ledger,
+)
+from tests.support.programs import ROOT
+
+LINGER = 30
+
+
+def with_uid(raw):
+    raw["metadata"]["uid"] = f"uid-{raw['metadata']['name']}"
+    return raw
+
+
+class World:
+    """Two contexts of one cluster, of which `b` may lag."""
+
+    def __init__(self, *objects):
+        self.now, self.ended = 1000.0, []
+        self.a, self.b = (whole_ledger(*map(with_uid, objects)) for _ in "ab")
+        self.client = client_of(a=self.a, b=self.b)
+        self.state = self.client._transport.fleet_state
+        self.book = self.state.book
+        self.book.set_desks([Desk("a", self.a, LINGER), Desk("b", self.b, LINGER)])
+        self.book.on_end = lambda hold, outcome: self.ended.append(outcome)
+        self.made = 0
+
+    def hold(self, seconds=60, context="a", **request):
+        question = question_from_body(
+            json.dumps(request | {"contexts": [context]}).encode(), HoldRequest
+        )
+        best = judge(self.state, question).best
+        if not best.body.fits:
+            return None
+        self.made += 1
+        sets = held_sets(best.fit, best.context.ledger, [True] * len(best.fit.sets))
+        hold = Hold(
+            id=f"h{self.made}",
+            context=context,
+            created=self.now,
+            expires=self.now + seconds,
+            sets=sets,
+        )
+        self.book.put(hold, self.now)
+        return hold
+
+    def put(self, *objects, only=None):
+        for ledger in [only] if only else (self.a, self.b):
+            for raw in objects:
+                put(ledger, with_uid(raw))
+        self.pass_time(0)
+
+    def delete(self, kind, key):
+        for ledger in (self.a, self.b):
+            ledger.put(BY_KIND[kind], key, None)
+
+    def pass_time(self, seconds):
+        self.now += seconds
+        self.book.settle(self.now)
+
+    def room(self, context="a", **request):
+        return self.client.fit(count=1, contexts=context, **request)["contexts"][0]["max_replicas"]
+
+
+def member(hold, name, on, gpus, **more):
+    return pod(name, on, gpus, labels={HOLD_LABEL: hold.id}, **more)
+
+
+def test_each_node_keeps_room_for_all_that_could_come_to_it_and_binding_frees_it():
+    world = World(node("a", 4), node("b", 4))
+    hold = world.hold(count=2, replicas=3)
+    row = world.client.inventory()["contexts"][0]["accelerators"][0]
+    assert (world.room(), world.room("b"), row["free"], row["held"]) == (0, 0, 8, 8)
+    world.put(
+        member(hold, "p1", "b", 2), member(hold, "p2", "b", 2), member(hold, "other-shape", "a", 1)
+    )
+    assert (world.room(), world.ended) == (1, [])
+    world.put(member(hold, "p3", "a", 2, requests={"cpu": 1}))  # A webhook has added a sidecar.
+    assert (world.room(), world.ended, world.book.holds) == (1, ["bound"], {})
+
+
+def test_a_hold_keeps_off_a_node_where_its_pods_could_take_anothers_room():
+    world = World(node("a"), node("b", 4), node("c", 4))
+    world.hold(count=4, node_selector={"kubernetes.io/hostname": "a"})
+    assert world.hold(count=4, replicas=3, exact_only=True) is None
+    assert [place.node for place in world.hold(count=4, replicas=2).sets[0].places] == ["b", "c"]
+
+
+def test_room_that_comes_free_on_a_held_node_is_held_too_while_a_pod_could_come():
+    world = World(node("a"), node("b", 4), pod("old", "a", 4))
+    world.hold(count=4, replicas=2)
+    world.delete("Pod", "default/old")
+    assert world.room() == 0
+
+
+def test_a_pod_that_came_and_went_between_two_looks_does_not_bring_its_room_back():
+    world = World(node("a"))
+    hold = world.hold(count=4, replicas=2)
+    for ledger in (world.a, world.b):
+        put(ledger, with_uid(member(hold, "p", "a", 4)))
+    world.delete("Pod", "default/p")
+    world.pass_time(0)
+    assert world.room() == 4
+
+
+def test_a_context_that_has_not_seen_a_bound_pod_counts_its_room_for_a_while():
+    world = World(node("a"), node("c", 2))
+    hold = world.hold(count=8)
+    world.put(member(hold, "p", "a", 8), only=world.a)
+    assert (world.ended, world.room("a"), world.room("b")) == (["bound"], 2, 2)
+    world.pass_time(LINGER + 1)
+    assert (world.room("b"), world.book.holds) == (10, {})
+
+
+def test_a_claim_that_lags_its_pod_keeps_the_hold():
+    world = World(node("n", 0), resource_slice("n", 2), claim("c"))
+    hold = world.hold(count=1, resource=DRIVER)
+    bound = claiming_pod("p", "n", "c")
+    bound["metadata"]["labels"] = {HOLD_LABEL: hold.id}
+    world.put(bound)
+    assert (world.room(), world.ended) == (1, [])
+    world.put(claim("c", "n", ["gpu-0"]))
+    assert (world.room(), world.ended) == (1, ["bound"])
+
+
+def test_a_hold_whose_node_vanishes_ends_and_spares_the_next_of_that_name():
+    world = World(node("a"), quota("q", {f"requests.{GPU}": 8}))
+    world.hold(count=8, namespace="default")
+    successor = node("a")
+    successor["metadata"]["uid"] = "new"
+    for ledger in (world.a, world.b):
+        put(ledger, successor)
+    world.pass_time(0)
+    assert (world.room(namespace="default"), world.ended) == (8, ["expired"])
+
+
+def test_held_pods_repel_and_take_their_host_ports():
+    apart = {
+        "labelSelector": {"matchLabels": {"app": "x"}},
+        "topologyKey": "kubernetes.io/hostname",
+    }
+    world = World(node("a"))
+    world.hold(manifest=pod("p", affinity={"podAntiAffinity": {REQUIRED: [apart]}}))
+    assert [world.client.fit(manifest=pod("q", labels={"app": app}))["fits"] for app in "xy"] == [
+        False,
+        True,
+    ]
+
+
+def test_quota_is_held_until_the_clusters_own_figure_has_it():
+    limit = {f"requests.{GPU}": 10}
+    world = World(node("a", 64), quota("q", limit))
+    hold = world.hold(count=2, replicas=3, namespace="default")
+    rooms = [world.room(namespace="default")]
+    for change in (
+        member(hold, "p", None, 2),
+        quota("q", limit, {f"requests.{GPU}": 2}),
+        member(hold, "q", None, 2),
+    ):
+        world.put(change)
+        rooms.append(world.room(namespace="default"))
+    world.pass_time(FIGURE_SECONDS)
+    assert (rooms, world.room(namespace="default")) == ([4, 4, 4, 4], 6)
+
+
+def test_kueue_takes_a_whole_jobs_quota_and_one_rise_frees_one_hold():
+    queued = {"namespace": "default", "queue": "research"}
+    world = World(node("a", 64), *kueue(20))
+    holds = [world.hold(manifest=job("j", 2, 4), **queued) for _ in range(3)]
+    assert (holds[2], world.room(**queued)) == (None, 4)
+    world.put(member(holds[0], "p", None, 4), member(holds[1], "q", None, 4))
+    rooms = []
+    for reserved in (0, 8, 16):
+        world.put(*kueue(20, reserved))
+        rooms.append(world.room(**queued))
+    assert rooms == [4, 4, 4]
+
+
+def test_the_stored_form_of_version_1_opens_whole():
+    text = (ROOT / "tests/released/holds-v1.json").read_text()
+    (hold,) = stored.decode(text)
+    assert json.loads(stored.encode([hold])) == json.loads(text)
+    world = World(node("a"), quota("q", {f"requests.{GPU}": 8}))
+    world.book.adopt([hold], world.now)
+    assert (world.room(), world.a.held_quota != {}, hold.sets[0].traits.host_ports[0].port) == (
+        4,
+        True,
+        80,
+    )
+
+
+class Provisioners(RuleBasedStateMachine):
+    """The model: a promise is kept if its pods find room on its nodes, whichever they pick."""
+
+    def __init__(self):
+        super().__init__()
+        self.sizes = {"a": 8, "b": 8, "c": 4}
+        self.world = World(*(node(name, gpus) for name, gpus in self.sizes.items()))
+        self.pods, self.promises, self.count = {}, {}, 0
+
+    def free(self, name):
+        return self.sizes[name] - sum(gpus for on, gpus in self.pods.values() if on == name)
+
+    @rule(
+        replicas=st.integers(1, 3),
+        gpus=st.sampled_from([1, 2, 4]),
+        seconds=st.sampled_from([5, 60]),
+        context=st.sampled_from("ab"),
+    )
+    def hold(self, replicas, gpus, seconds, context):
+        if hold := self.world.hold(
+            seconds, context, manifest=job("j", replicas, gpus), exact_only=True
+        ):
+            self.promises[hold.id] = [hold, replicas, gpus]
+
+    @precondition(lambda self: self.promises)
+    @rule(data=st.data())
+    def bind(self, data):
+        promise = self.promises[data.draw(st.sampled_from(sorted(self.promises)))]
+        hold, _, gpus = promise
+        roomy = [place.node for place in hold.sets[0].places if self.free(place.node) >= gpus]
+        assert roomy, "its room was promised twice"
+        on = data.draw(st.sampled_from(roomy))
+        self.count += 1
+        self.pods[f"p{self.count}"] = (on, gpus)
+        self.world.put(member(hold, f"p{self.count}", on, gpus))
+        promise[1] -= 1
+        if not promise[1]:
+            del self.promises[hold.id]
+
+    @precondition(lambda self: self.pods)
+    @rule(data=st.data())
+    def delete(self, data):
+        name = data.draw(st.sampled_from(sorted(self.pods)))
+        del self.pods[name]
+        self.world.delete("Pod", f"default/{name}")
+        self.world.pass_time(0)
+
+    @precondition(lambda self: self.promises)
+    @rule(data=st.data())
+    def release(self, data):
+        hold_id = data.draw(st.sampled_from(sorted(self.promises)))
+        del self.promises[hold_id]
+        self.world.book.release(hold_id, self.world.now)
+
+    @rule(seconds=st.sampled_from([1, 6, 70]))
+    def wait(self, seconds):
+        self.world.pass_time(seconds)
+        self.promises = {k: p for k, p in self.promises.items() if p[0].expires > self.world.now}
+
+    @invariant()
+    def exactly_the_promises_stand(self):
+        assert self.world.book.standing == self.promises.keys()
+        owed = sum(replicas * gpus for _, replicas, gpus in self.promises.values())
+        free = sum(map(self.free, self.sizes))
+        assert self.world.room("a") == self.world.room("b") <= free - owed
+        assert self.promises or self.world.room() == free
+
+    def teardown(self):
+        self.world.pass_time(1000)
+        assert not (self.world.book.holds or self.world.a.reservations or self.world.b.reservations)
+        assert Counter(self.world.ended).total() == self.world.made
+
+
+TestProvisioners = Provisioners.TestCase
+TestProvisioners.settings = settings(max_examples=300, stateful_step_count=30)
