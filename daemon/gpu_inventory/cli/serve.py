@@ -94,6 +94,7 @@ def demo(**flags: Any) -> None:
     async def main() -> None:
         from gpu_inventory.app import daemon, reload
         from gpu_inventory.config.load import load_settings
+        from gpu_inventory.demo.provisioner import keep_holding
         from gpu_inventory.demo.simulation import simulated_fleet
 
         settings = load_settings(
@@ -101,7 +102,8 @@ def demo(**flags: Any) -> None:
         )
         async with simulated_fleet() as specs:
             await daemon.serve(
-                reload.Source(lambda: settings, lambda _: specs, lambda _: 0, simulated=True)
+                reload.Source(lambda: settings, lambda _: specs, lambda _: 0, simulated=True),
+                keep_holding,
             )
 
     _run(flags, main)

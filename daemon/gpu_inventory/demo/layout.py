@@ -1,12 +1,21 @@
 """The hardware of the simulated fleet."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from gpu_inventory.core.rules import NodePool
 
 DRA_DRIVER = "gpu.nvidia.com"
 FLAKY_CLUSTER = "sim-edge"
 
 _NVIDIA, _PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
 _GKE = "cloud.google.com/gke-accelerator"
+_MACHINE = {"cpu": "128", "memory": "1024Gi", "pods": "110", "ephemeral-storage": "2Ti"}
+
+
+class Limit(NamedTuple):
+    kind: Literal["ResourceQuota", "ClusterQueue"]
+    namespace: str
+    devices: int
 
 
 class Pool(NamedTuple):
@@ -21,6 +30,10 @@ class Pool(NamedTuple):
     cordoned: int = 0
     with_failed_device: int = 0
     reserved: int = 0
+    with_dead_driver: int = 0
+    limits: tuple[Limit, ...] = ()
+    max_nodes: int = 0
+    """Above `nodes` for a pool that could grow."""
 
 
 CLUSTERS = {
@@ -33,12 +46,23 @@ CLUSTERS = {
             {_PRODUCT: "NVIDIA-H100-80GB-HBM3"},
             (1, 2, 2, 4, 8, 8),
             0.72,
-            2,
-            2,
+            cordoned=2,
+            with_failed_device=2,
+            limits=(Limit("ResourceQuota", "speech", 48),),
         ),
     ],
     "sim-eu-west": [
-        Pool("a100", 10, _NVIDIA, 8, {_GKE: "nvidia-a100-80gb"}, (1, 2, 4, 8), 0.95, reserved=1),
+        Pool(
+            "a100",
+            10,
+            _NVIDIA,
+            8,
+            {_GKE: "nvidia-a100-80gb"},
+            (1, 2, 4, 8),
+            0.95,
+            reserved=1,
+            limits=(Limit("ClusterQueue", "research", 16),),
+        ),
         Pool(
             "mig", 2, "nvidia.com/mig-1g.10gb", 14, {_PRODUCT: "NVIDIA-A100-SXM4-80GB"}, (1,), 0.5
         ),
@@ -46,7 +70,15 @@ CLUSTERS = {
     "sim-us-west": [
         Pool("b200", 6, DRA_DRIVER, 8, {}, (2, 4, 8), 0.6),
         Pool(
-            "h100", 6, _NVIDIA, 8, {"node.kubernetes.io/instance-type": "p5.48xlarge"}, (1, 4), 0.4
+            "h100",
+            7,
+            _NVIDIA,
+            8,
+            {"node.kubernetes.io/instance-type": "p5.48xlarge"},
+            (1, 4),
+            0.35,
+            with_dead_driver=1,
+            max_nodes=12,
         ),
     ],
     "sim-amd": [
@@ -76,11 +108,19 @@ CLUSTERS = {
 }
 
 
+def growing_pools(cluster: str) -> tuple[NodePool, ...]:
+    return tuple(
+        NodePool(pool.name, pool.labels, pool.max_nodes, {**_MACHINE, pool.resource: pool.per_node})
+        for pool in CLUSTERS[cluster]
+        if pool.max_nodes
+    )
+
+
 def make_node(cluster: str, pool: Pool, index: int) -> dict[str, Any]:
     name, from_end = f"{pool.name}-{index + 1:02}", pool.nodes - index
-    capacity = {"cpu": "128", "memory": "1024Gi", "pods": "110", "ephemeral-storage": "2Ti"}
+    capacity = dict(_MACHINE)
     allocatable = dict(capacity)
-    if pool.resource != DRA_DRIVER:
+    if pool.resource != DRA_DRIVER and from_end > pool.with_dead_driver:
         capacity[pool.resource] = str(pool.per_node)
         allocatable[pool.resource] = str(pool.per_node - (0 < index <= pool.with_failed_device))
     taints = [{"key": "reserved", "value": "inference", "effect": "NoSchedule"}]

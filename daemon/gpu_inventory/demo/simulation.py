@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from gpu_inventory.core.rules import Rules
-from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER
+from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER, growing_pools
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store
 from gpu_inventory.demo.workload import Workload
@@ -42,9 +42,9 @@ async def simulated_fleet() -> AsyncIterator[list[ContextSpec]]:
     async with serve_stores(stores) as servers:
         task = asyncio.create_task(run())
         try:
-            rules = Rules(pod_labels=("team",))
+            rules = {n: Rules(pod_labels=("team",), node_pools=growing_pools(n)) for n in servers}
             yield [
-                ContextSpec(n, Target(server=url), rules, _STALE_AFTER_SECONDS, "ijson")
+                ContextSpec(n, Target(server=url), rules[n], _STALE_AFTER_SECONDS, "ijson")
                 for n, url in servers.items()
             ]
         finally:

@@ -7,6 +7,7 @@ from typing import Any
 
 from gpu_inventory.core.resources.slices import DRA_GROUP
 from gpu_inventory.demo.layout import DRA_DRIVER, Pool, make_node, make_slice
+from gpu_inventory.demo.limits import Allowance
 from gpu_inventory.demo.store import Store
 
 _WORK = {
@@ -36,6 +37,7 @@ class Workload:
         self._pool, self._store, self._rng = pool, store, rng
         self._jobs: list[_Job] = []
         self._idle: dict[str, list[int]] = {}
+        self._allowances = {limit.namespace: Allowance(limit, pool, store) for limit in pool.limits}
         for index in range(pool.nodes):
             node = make_node(cluster, pool, index)
             store.put(node)
@@ -44,7 +46,8 @@ class Workload:
                 store.served[DRA_GROUP] = "v1"
                 store.put(make_slice(name, pool.per_node))
             if not node["spec"]["unschedulable"] and not node["spec"]["taints"]:
-                healthy = int(node["status"]["allocatable"].get(pool.resource, pool.per_node))
+                unlisted = pool.per_node if pool.resource == DRA_DRIVER else 0
+                healthy = int(node["status"]["allocatable"].get(pool.resource, unlisted))
                 self._idle[name] = list(range(healthy))
 
     def tick(self) -> None:
@@ -62,6 +65,8 @@ class Workload:
     def _submit(self) -> None:
         rng, resource = self._rng, self._pool.resource
         namespace, size = rng.choice(list(_WORK)), rng.choice(self._pool.job_sizes)
+        if namespace in self._allowances and not self._allowances[namespace].admit(size):
+            return
         work = rng.choice(_WORK[namespace])
         owner = f"{work}-{rng.getrandbits(24):06x}"
         metadata = {"name": f"{owner}-0", "namespace": namespace}
@@ -126,5 +131,7 @@ class Workload:
         self._store.put(job.pod, delete=True)
         if job.claim:
             self._store.put(job.claim, delete=True)
+        if allowance := self._allowances.get(job.pod["metadata"]["namespace"]):
+            allowance.give_back(job.size)
         self._idle[node] += job.devices
         self._jobs.remove(job)
