@@ -14,6 +14,7 @@ CHART = Path(__file__).parents[1] / "config/helm/gpu-inventory"
 _SET_BY_THE_CHART = ("listen", "kubeconfig", "in_cluster_name", "auth", "tls")
 _TYPES = {bool: "boolean", int: "integer", str: "string"}
 _OPEN = {"type": "object"}
+_COUNT_OR_PERCENT = {"type": ["integer", "string"], "minimum": 0, "pattern": "^([0-9]+%?)?$"}
 _AMOUNTS = {"type": "object", "additionalProperties": {"type": ["string", "number"]}}
 
 
@@ -25,6 +26,10 @@ def _closed(properties: dict[str, Any]) -> dict[str, Any]:
 _SPECIAL: dict[str, Any] = {
     "image.repository": {"type": "string", "minLength": 1},
     "image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
+    "image.digest": {"type": "string", "pattern": "^(sha256:[0-9a-f]{64})?$"},
+    "fullnameOverride": {"type": "string", "pattern": "^([a-z]([-a-z0-9]*[a-z0-9])?)?$"},
+    "podDisruptionBudget.maxUnavailable": _COUNT_OR_PERCENT,
+    "podDisruptionBudget.minAvailable": _COUNT_OR_PERCENT,
     "replicaCount": {"type": "integer", "minimum": 0},
     "inClusterName": {"type": "string", "minLength": 1},
     "service.type": {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]},

@@ -17,14 +17,18 @@ def _rules(*, as_template: bool) -> str:
     for resource in RESOURCES:
         name = resource.only[1] if resource.only else ""
         groups.setdefault((resource.chart_value, resource.group, name), []).append(resource.plural)
-    lines = []
+    by_value: dict[str, list[str]] = {}
     for (value, group, name), plurals in groups.items():
-        rule = [
-            f'- apiGroups: ["{group}"]',
-            f"  resources: [{', '.join(plurals)}]",
-            *([f"  resourceNames: [{name}]"] if name else []),
-            "  verbs: [list, watch]",
-        ]
+        by_value.setdefault(value, []).extend(
+            [
+                f'- apiGroups: ["{group}"]',
+                f"  resources: [{', '.join(plurals)}]",
+                *([f"  resourceNames: [{name}]"] if name else []),
+                "  verbs: [list, watch]",
+            ]
+        )
+    lines = []
+    for value, rule in by_value.items():
         if as_template and value:
             # Values that were stored before the key existed lack it.
             rule = [f'{{{{- if dig "{value}" true .Values.rbac }}}}', *rule, "{{- end }}"]

@@ -1,10 +1,11 @@
 import base64
 import json
+import shutil
 
 import pytest
 import yaml
 
-from gpu_inventory.client import Client
+from gpu_inventory.client import Client, InventoryError
 from tests.support.daemons import spawn
 from tests.support.objects import node
 from tests.support.programs import ROOT, run, wait_until
@@ -16,6 +17,11 @@ EXTRAS = {
     "dashboards": {"enabled": True},
     "ingress": {"enabled": True, "host": "gpus.example.com", "tlsSecret": "tls"},
     "tolerations": [{"operator": "Exists"}],
+    "podDisruptionBudget": {"enabled": True, "minAvailable": "50%"},
+    "networkPolicy": {"enabled": True, "egress": [{"ports": [{"port": 443}]}]},
+    "topologySpreadConstraints": [
+        {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
+    ],
 }
 
 
@@ -89,7 +95,11 @@ def test_the_server_accepts_the_chart_and_the_daemon_goes_live_with_its_config_a
 ):
     plane.create(node("n"))
     objects = render(
-        inClusterName="home", kubeconfig={"content": plane.kubeconfig.read_text()}, **EXTRAS
+        inClusterName="home",
+        replicaCount=2,
+        holds={"enabled": True},
+        kubeconfig={"content": plane.kubeconfig.read_text()},
+        **EXTRAS,
     )
     apply_strictly(plane, objects, "restricted")
     spec = only(objects, "Deployment")["spec"]["template"]["spec"]
@@ -125,6 +135,12 @@ def test_the_server_accepts_the_chart_and_the_daemon_goes_live_with_its_config_a
             for c in client.inventory()["contexts"]
         ]
         assert found == [("home", ["duplicate_nodes"]), ("real", ["duplicate_nodes"])]
+        with pytest.raises(InventoryError, match="hold_token_file"):
+            client.hold("H100", 8)
+        hold = Client(daemon.url, token_file=tmp_path / "holds/token").hold("H100", 8)["hold"]
+        stored = plane.call("GET", "/api/v1/namespaces/restricted/configmaps/gpu-inventory-holds")
+        assert hold["id"] in stored["data"]["holds.json"]
+        assert client.fit("H100", 1, namespace="default")["exact"]
 
 
 def test_the_generated_token_survives_an_upgrade(plane):
@@ -153,6 +169,80 @@ def test_the_plain_rbac_and_the_sidecar(plane, tmp_path):
     }
     with spawn(tmp_path, *spec["initContainers"][0]["args"], environment=environment) as daemon:
         wait_until(lambda: daemon.client.inventory(context="in-cluster")["complete"])
+
+
+def test_each_group_of_rights_has_its_value():
+    def granted(**rbac):
+        rules = only(render(rbac=rbac), "ClusterRole")["rules"]
+        return {name for rule in rules for name in rule["resources"]}
+
+    everything = granted()
+    assert everything - granted(quotas=False) == {"resourcequotas", "limitranges"}
+    assert everything - granted(growth=False) == {"nodepools", "configmaps"}
+    released = {"nodes", "pods", "resourceslices", "resourceclaims"}
+    assert granted(workloads=False, quotas=False, kueue=False, growth=False) == released
+
+
+def test_only_replicas_that_hold_get_a_store_and_the_right_to_write():
+    def store(**values):
+        objects = render(**values)
+        config = yaml.safe_load(only(objects, "ConfigMap")["data"]["config.yaml"])
+        roles = [raw["metadata"]["namespace"] for raw in objects if raw["kind"] == "Role"]
+        return config.get("holds"), roles, config.get("exclude_contexts")
+
+    holds, here = {"enabled": True}, {"context": "in-cluster", "namespace": "restricted"}
+    assert store(replicaCount=2) == store(holds=holds) == (None, [], None)
+    assert store(replicaCount=2, holds=holds) == ({"store": here}, ["restricted"], None)
+    remote = {"watchInCluster": False, "kubeconfig": {"existingSecret": "s"}}
+    assert store(replicaCount=2, holds=holds, **remote)[2] == ["in-cluster"]
+    elsewhere = {"store": {"context": "hub", "namespace": "n"}}
+    assert store(replicaCount=2, holds=holds, config={"holds": elsewhere}) == (elsewhere, [], None)
+
+
+def test_the_values_that_other_exporters_have():
+    digest, extra = "sha256:" + "a" * 64, [{"name": "extra", "image": "extra"}]
+    relabelings = [{"action": "labeldrop", "regex": "pod"}]
+    objects = render(
+        **EXTRAS
+        | {
+            "fullnameOverride": "gpus",
+            "image": {"digest": digest},
+            "initContainers": extra,
+            "extraContainers": extra,
+            "serviceMonitor": {"enabled": True, "relabelings": relabelings},
+            "dashboards": {"enabled": True, "namespace": "grafana"},
+        }
+    )
+    deployment = only(objects, "Deployment")
+    spec, selector = deployment["spec"]["template"]["spec"], deployment["spec"]["selector"]
+    assert deployment["metadata"]["name"] == "gpus"
+    assert [c["image"] for c in spec["containers"]] == [f"gpu-inventory@{digest}", "extra"]
+    assert spec["initContainers"] == extra
+    assert spec["topologySpreadConstraints"][0]["labelSelector"] == selector
+    assert only(objects, "PodDisruptionBudget")["spec"] == {
+        "minAvailable": "50%",
+        "selector": selector,
+    }
+    assert only(objects, "NetworkPolicy")["spec"]["ingress"][0]["from"] == [{"podSelector": {}}]
+    assert only(objects, "ServiceMonitor")["spec"]["endpoints"][0]["relabelings"] == relabelings
+    boards = [
+        raw["metadata"] for raw in objects if "grafana_dashboard" in raw["metadata"]["labels"]
+    ]
+    assert {metadata["namespace"] for metadata in boards} == {"grafana"}
+
+
+def test_values_that_the_first_release_stored_render_without_the_newer_keys(tmp_path):
+    """As `helm upgrade --reuse-values` renders them."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(ROOT / "tests/released/values.yaml", chart)
+    reused = list(
+        filter(
+            None, yaml.safe_load_all(run("helm", "template", "r", chart, "-n", "restricted").stdout)
+        )
+    )
+    assert [raw for raw in reused if raw["kind"] != "Secret"] == [
+        raw for raw in render() if raw["kind"] != "Secret"
+    ]
 
 
 def test_common_annotations_go_everywhere_and_an_objects_own_win():
@@ -203,6 +293,7 @@ def test_a_packaged_chart_holds_the_plain_rules_and_dashboards(tmp_path):
         ({"config": {"stale_after_seconds": 1}}, "stale_after_seconds"),
         ({"config": {"context_configs": {"a": {"toleration": []}}}}, "toleration"),
         ({"config": {"listen": ":1"}}, "listen"),
+        ({"image": {"digest": "latest"}}, "digest"),
         ({"watchInCluster": False}, "kubeconfig"),
         ({"ingress": {"enabled": True, "tlsSecret": "a"}}, "ingress.host"),
     ],

@@ -2,8 +2,11 @@
 image:
   repository: gpu-inventory
   tag: ""  # The chart's appVersion.
+  digest: ""  # sha256:...; wins over the tag.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
+fullnameOverride: ""
 
 # Each replica watches every context and gives the same answers.
 replicaCount: 1
@@ -29,8 +32,20 @@ auth:
   # render without a cluster, such as Argo CD, cannot keep it: give them a Secret.
   existingSecret: ""
 
+# POST /v1/holds. With more than one replica, they share the holds through a ConfigMap in this
+# namespace, unless config.holds.store names another place.
+holds:
+  enabled: false
+  # With the key `token`, which may make and end holds. If empty, it is generated as for `auth`.
+  existingSecret: ""
+
 rbac:
   create: true
+  # Rights beyond nodes, pods and DRA. Without one, only the answers that need it are not exact.
+  workloads: true  # Classes, claims, volumes, namespaces and runtimes that a manifest names.
+  quotas: true     # ResourceQuotas and LimitRanges.
+  kueue: true      # Queues, cohorts, flavors and topologies.
+  growth: true     # Karpenter's NodePools, and the ConfigMap cluster-autoscaler-status.
 serviceAccount:
   create: true
   name: ""
@@ -51,16 +66,29 @@ ingress:
   tlsSecret: ""
   annotations: {}
 
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+  minAvailable: ""  # If set, it is used in place of maxUnavailable.
+
+# Who may reach the pods, on their one port. Traffic to the clusters stays open without `egress`.
+networkPolicy:
+  enabled: false
+  from: []    # NetworkPolicy peers. Empty admits this namespace alone.
+  egress: []  # NetworkPolicy egress rules.
+
 serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  relabelings: []
 prometheusRule:
   enabled: false
   runbookUrl: docs/runbook.md  # Where you host that page.
   labels: {}
 dashboards:
   enabled: false
+  namespace: ""  # The release's.
   labels: {grafana_dashboard: "1"}
 
 # The request covers 1,000 nodes, and the limit 10,000: see docs/performance.md. There is no CPU
@@ -71,6 +99,8 @@ resources:
 
 logLevel: info
 extraEnv: []
+initContainers: []
+extraContainers: []
 extraVolumes: []
 extraVolumeMounts: []
 podAnnotations: {}
@@ -78,6 +108,8 @@ podLabels: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# One without a labelSelector gets this release's.
+topologySpreadConstraints: []
 priorityClassName: ""
 podSecurityContext:
   runAsNonRoot: true

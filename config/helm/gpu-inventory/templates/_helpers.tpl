@@ -1,5 +1,5 @@
 {{- define "gpu-inventory.name" -}}
-{{- ternary .Release.Name (printf "%s-gpu-inventory" .Release.Name) (contains "gpu-inventory" .Release.Name) | trunc 63 | trimSuffix "-" -}}
+{{- .Values.fullnameOverride | default (ternary .Release.Name (printf "%s-gpu-inventory" .Release.Name) (contains "gpu-inventory" .Release.Name)) | trunc 63 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "gpu-inventory.selector" -}}
@@ -7,11 +7,11 @@ app.kubernetes.io/name: gpu-inventory
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* Every object's metadata. Takes root, and may take name, suffix, labels, annotations and clusterScoped. */}}
+{{/* Every object's metadata. Takes root, and may take name, suffix, namespace, labels, annotations and clusterScoped. */}}
 {{- define "gpu-inventory.metadata" -}}
 name: {{ .name | default (printf "%s%s" (include "gpu-inventory.name" .root) (.suffix | default "")) | quote }}
 {{- if not .clusterScoped }}
-namespace: {{ .root.Release.Namespace | quote }}
+namespace: {{ .namespace | default .root.Release.Namespace | quote }}
 {{- end }}
 labels:
   {{- include "gpu-inventory.selector" .root | nindent 2 }}
@@ -37,6 +37,23 @@ annotations:
 {{- .Values.auth.existingSecret | default (printf "%s-token" (include "gpu-inventory.name" .)) -}}
 {{- end }}
 
+{{/* Empty without holds. Values that an earlier release stored lack the newer keys, hence the parentheses. */}}
+{{- define "gpu-inventory.holdSecret" -}}
+{{- if (.Values.holds).enabled }}
+{{- .Values.holds.existingSecret | default (printf "%s-hold-token" (include "gpu-inventory.name" .)) -}}
+{{- end }}
+{{- end }}
+
+{{/* The namespace of this cluster where the holds are stored, or empty. */}}
+{{- define "gpu-inventory.storeNamespace" -}}
+{{- $given := ((.Values.config).holds).store }}
+{{- if $given }}
+{{- ternary $given.namespace "" (eq $given.context .Values.inClusterName) }}
+{{- else if and (include "gpu-inventory.holdSecret" .) (gt (int .Values.replicaCount) 1) }}
+{{- .Release.Namespace }}
+{{- end }}
+{{- end }}
+
 {{/* Empty when there is no kubeconfig. */}}
 {{- define "gpu-inventory.kubeconfigSecret" -}}
 {{- if and .Values.kubeconfig.content .Values.kubeconfig.existingSecret }}
@@ -55,6 +72,16 @@ annotations:
 {{- $_ := set $config "listen" ":19400" }}
 {{- $_ = set $config "in_cluster_name" .Values.inClusterName }}
 {{- $_ = set $config "auth" (ternary (dict "token_file" "/etc/gpu-inventory/auth/token") (dict "allow_anonymous" true) .Values.auth.enabled) }}
+{{- if include "gpu-inventory.holdSecret" . }}
+{{- $_ = set $config.auth "hold_token_file" "/etc/gpu-inventory/holds/token" }}
+{{- end }}
+{{- with include "gpu-inventory.storeNamespace" . }}
+{{- $_ = set $config "holds" (dict "store" (dict "context" $.Values.inClusterName "namespace" .)) }}
+{{- if not $.Values.watchInCluster }}
+{{- /* The account is mounted for the store alone. */}}
+{{- $_ = set $config "exclude_contexts" (append ($config.exclude_contexts | default list) $.Values.inClusterName) }}
+{{- end }}
+{{- end }}
 {{- if include "gpu-inventory.kubeconfigSecret" . }}
 {{- $_ = set $config "kubeconfig" "/etc/gpu-inventory/clusters/kubeconfig" }}
 {{- end }}

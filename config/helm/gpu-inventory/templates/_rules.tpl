@@ -6,4 +6,43 @@
 - apiGroups: ["resource.k8s.io"]
   resources: [resourceslices, resourceclaims]
   verbs: [list, watch]
+{{- if dig "workloads" true .Values.rbac }}
+- apiGroups: ["resource.k8s.io"]
+  resources: [devicetaintrules, deviceclasses, resourceclaimtemplates]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [namespaces, persistentvolumeclaims, persistentvolumes]
+  verbs: [list, watch]
+- apiGroups: ["scheduling.k8s.io"]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: ["node.k8s.io"]
+  resources: [runtimeclasses]
+  verbs: [list, watch]
+- apiGroups: ["storage.k8s.io"]
+  resources: [storageclasses]
+  verbs: [list, watch]
+- apiGroups: ["trainer.kubeflow.org"]
+  resources: [clustertrainingruntimes, trainingruntimes]
+  verbs: [list, watch]
+{{- end }}
+{{- if dig "quotas" true .Values.rbac }}
+- apiGroups: [""]
+  resources: [resourcequotas, limitranges]
+  verbs: [list, watch]
+{{- end }}
+{{- if dig "kueue" true .Values.rbac }}
+- apiGroups: ["kueue.x-k8s.io"]
+  resources: [clusterqueues, cohorts, localqueues, resourceflavors, topologies]
+  verbs: [list, watch]
+{{- end }}
+{{- if dig "growth" true .Values.rbac }}
+- apiGroups: ["karpenter.sh"]
+  resources: [nodepools]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-autoscaler-status]
+  verbs: [list, watch]
+{{- end }}
 {{- end }}

@@ -1,4 +1,5 @@
 {{- $kubeconfig := include "gpu-inventory.kubeconfigSecret" . }}
+{{- $holdSecret := include "gpu-inventory.holdSecret" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -22,19 +23,30 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "gpu-inventory.serviceAccount" . | quote }}
-      automountServiceAccountToken: {{ .Values.watchInCluster }}
+      automountServiceAccountToken: {{ or .Values.watchInCluster (ne (include "gpu-inventory.storeNamespace" .) "") }}
       # A Service named gpu-inventory would set variables that look like ours.
       enableServiceLinks: false
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "initContainers" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- $own := dict "labelSelector" (dict "matchLabels" (include "gpu-inventory.selector" $ | fromYaml)) }}
+        {{- range . }}
+        {{- list (ternary . (merge (deepCopy .) $own) (hasKey . "labelSelector")) | toYaml | nindent 8 }}
+        {{- end }}
+      {{- end }}
       containers:
         - name: gpu-inventory
+          {{- if .Values.image.digest }}
+          image: "{{ .Values.image.repository }}@{{ .Values.image.digest }}"
+          {{- else }}
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- end }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
@@ -69,12 +81,18 @@ spec:
             {{- if .Values.auth.enabled }}
             - {name: auth, mountPath: /etc/gpu-inventory/auth, readOnly: true}
             {{- end }}
+            {{- if $holdSecret }}
+            - {name: holds, mountPath: /etc/gpu-inventory/holds, readOnly: true}
+            {{- end }}
             {{- if $kubeconfig }}
             - {name: clusters, mountPath: /etc/gpu-inventory/clusters, readOnly: true}
             {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- with .Values.extraContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ include "gpu-inventory.name" . | quote }}}
@@ -83,6 +101,10 @@ spec:
         {{- if .Values.auth.enabled }}
         - name: auth
           secret: {secretName: {{ include "gpu-inventory.tokenSecret" . | quote }}}
+        {{- end }}
+        {{- if $holdSecret }}
+        - name: holds
+          secret: {secretName: {{ $holdSecret | quote }}}
         {{- end }}
         {{- if $kubeconfig }}
         - name: clusters

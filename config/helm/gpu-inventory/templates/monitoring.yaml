@@ -12,6 +12,10 @@ spec:
   endpoints:
     - port: http
       interval: {{ .Values.serviceMonitor.interval }}
+      {{- with .Values.serviceMonitor.relabelings }}
+      relabelings:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       {{- if .Values.auth.enabled }}
       authorization:
         credentials: {name: {{ include "gpu-inventory.tokenSecret" . | quote }}, key: token}
@@ -32,7 +36,7 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "gpu-inventory.metadata" (dict "root" $ "suffix" (printf "-%s" (base $path | trimSuffix ".json")) "labels" $.Values.dashboards.labels) | nindent 2 }}
+  {{- include "gpu-inventory.metadata" (dict "root" $ "suffix" (printf "-%s" (base $path | trimSuffix ".json")) "namespace" $.Values.dashboards.namespace "labels" $.Values.dashboards.labels) | nindent 2 }}
 data:
   gpu-inventory-{{ base $path }}: |
     {{- $.Files.Get $path | nindent 4 }}

@@ -28,3 +28,34 @@ subjects:
     name: {{ include "gpu-inventory.serviceAccount" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+{{- $store := include "gpu-inventory.storeNamespace" . }}
+{{- if and .Values.rbac.create $store }}
+{{- $name := printf "%s-holds" (include "gpu-inventory.name" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "gpu-inventory.metadata" (dict "root" . "name" $name "namespace" $store) | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [gpu-inventory-holds]
+    verbs: [get, list, watch, update]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "gpu-inventory.metadata" (dict "root" . "name" $name "namespace" $store) | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gpu-inventory.serviceAccount" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}

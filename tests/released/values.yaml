@@ -1,0 +1,87 @@
+# No image is published: build and push one (docs/deployment.md), and name it here.
+image:
+  repository: gpu-inventory
+  tag: ""  # The chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Each replica watches every context and gives the same answers.
+replicaCount: 1
+
+# The name of the cluster that the chart is installed in.
+inClusterName: in-cluster
+# false: watch only the clusters in `kubeconfig`, with no rights in this one.
+watchInCluster: true
+
+# Other clusters. Give one of the two. A changed Secret applies without a restart.
+kubeconfig:
+  existingSecret: ""  # With the key `kubeconfig`.
+  content: ""         # --set-file kubeconfig.content=PATH
+
+# Keys of the daemon's config file, except those that the chart sets itself:
+# listen, kubeconfig, in_cluster_name, auth and tls.
+config:
+  contexts: ["*"]
+
+auth:
+  enabled: true
+  # With the key `token`. If empty, a token is generated once and kept across upgrades. Tools that
+  # render without a cluster, such as Argo CD, cannot keep it: give them a Secret.
+  existingSecret: ""
+
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+# On every object. An object's own annotations win.
+commonAnnotations: {}
+
+service:
+  type: ClusterIP
+  port: 19400
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  runbookUrl: docs/runbook.md  # Where you host that page.
+  labels: {}
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+# The request covers 1,000 nodes, and the limit 10,000: see docs/performance.md. There is no CPU
+# limit, because a throttled list lets the other contexts go stale.
+resources:
+  requests: {cpu: 100m, memory: 192Mi}
+  limits: {memory: 512Mi}
+
+logLevel: info
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
