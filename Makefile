@@ -32,9 +32,10 @@ soak: tools
 	$(BIN)/python -m benchmarks soak
 
 generated: .venv/.dev
-	$(BIN)/python tools/dashboards.py
+	$(BIN)/python -m tools.dashboards
 	$(BIN)/python tools/chart_schema.py
 	$(BIN)/python tools/rbac.py
+	$(BIN)/python tools/pod_schema.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

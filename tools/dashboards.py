@@ -6,188 +6,26 @@ absent, so panels show the present instant and never join across a gap.
 
 import json
 from pathlib import Path
-from typing import Any
+
+from tools.grafana import (
+    CONTEXTS,
+    FLEET,
+    LIVE,
+    Json,
+    alarm,
+    count,
+    dashboard,
+    graph,
+    liveness,
+    percent,
+    stat,
+    table,
+    variable,
+)
 
 FOLDER = Path(__file__).parents[1] / "dashboards"
 
-Json = dict[str, Any]
-_SOURCE = {"type": "prometheus", "uid": "${datasource}"}
-_FLEET = 'context=~"$context", model=~"$model"'
-_CONTEXTS = 'context=~"$context"'
 _DAEMONS = 'instance=~"$instance"'
-_LIVE = {"0": {"text": "NOT LIVE", "color": "red"}, "1": {"text": "live", "color": "green"}}
-_COLOURS = {"free": "green", "used": "blue", "unavailable": "yellow", "unhealthy": "red"}
-
-
-def count(name: str, by: str, where: str = _FLEET, more_labels: str = "") -> str:
-    once = f"max by (context, model, resource{more_labels}) (gpu_inventory_{name}{{{where}}})"
-    return f"{'max' if name.startswith('largest') else 'sum'} by ({by}) ({once})"
-
-
-def panel(
-    type_: str,
-    title: str,
-    size: tuple[int, int],
-    queries: dict[str, str],
-    options: Json,
-    **defaults: Any,
-) -> Json:
-    """`queries` are by legend."""
-    is_instant = type_ not in ("timeseries", "state-timeline")
-    targets = [
-        {
-            "refId": chr(ord("A") + index),
-            "datasource": _SOURCE,
-            "expr": expression,
-            "legendFormat": legend,
-            "instant": is_instant,
-            "range": not is_instant,
-            "format": "table" if type_ == "table" else "time_series",
-        }
-        for index, (legend, expression) in enumerate(queries.items())
-    ]
-    overrides = [
-        {
-            "matcher": {"id": "byName", "options": name},
-            "properties": [{"id": "color", "value": {"mode": "fixed", "fixedColor": colour}}],
-        }
-        for name, colour in _COLOURS.items()
-        if name in queries
-    ]
-    return {
-        "type": type_,
-        "title": title,
-        "datasource": _SOURCE,
-        "gridPos": {"w": size[0], "h": size[1]},
-        "targets": targets,
-        "options": options,
-        "fieldConfig": {"defaults": {"noValue": "unknown", **defaults}, "overrides": overrides},
-    }
-
-
-def stat(
-    title: str, width: int, queries: dict[str, str], colour: str = "green", **defaults: Any
-) -> Json:
-    options = {
-        "reduceOptions": {"calcs": ["last"]},
-        "graphMode": "none",
-        "textMode": "value_and_name" if "{{" in next(iter(queries)) else "value",
-    }
-    defaults = {"color": {"mode": "fixed", "fixedColor": colour}, "decimals": 0} | defaults
-    return panel("stat", title, (width, 4), queries, options, **defaults)
-
-
-def alarm(title: str, width: int, query: str) -> Json:
-    steps = [{"color": "green", "value": None}, {"color": "red", "value": 1}]
-    thresholds = {"mode": "absolute", "steps": steps}
-    return stat(title, width, {title: query}, color={"mode": "thresholds"}, thresholds=thresholds)
-
-
-def graph(title: str, queries: dict[str, str], unit: str = "short", *, stack: bool = False) -> Json:
-    custom = {
-        "spanNulls": False,
-        "lineInterpolation": "stepAfter",
-        "fillOpacity": 50 if stack else 8,
-        "showPoints": "never",
-        "stacking": {"mode": "normal" if stack else "none"},
-    }
-    options = {
-        "legend": {"showLegend": True, "displayMode": "list", "placement": "bottom"},
-        "tooltip": {"mode": "multi"},
-    }
-    return panel(
-        "timeseries",
-        title,
-        (12, 8),
-        queries,
-        options,
-        custom=custom,
-        unit=unit,
-        min=0,
-        color={"mode": "palette-classic"},
-    )
-
-
-def table(title: str, size: tuple[int, int], columns: dict[str, str]) -> Json:
-    made = panel(
-        "table",
-        title,
-        size,
-        columns,
-        {"sortBy": [{"displayName": next(iter(columns)), "desc": True}]},
-    )
-    names = {f"Value #{target['refId']}": target["legendFormat"] for target in made["targets"]}
-    organize = {
-        "excludeByName": {"Time": True},
-        "renameByName": names | {"Value": next(iter(columns))},
-    }
-    return made | {
-        "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": organize}]
-    }
-
-
-def liveness(width: int, where: str = _CONTEXTS) -> Json:
-    query = {"{{context}}": f"max by (context) (gpu_inventory_context_up{{{where}}})"}
-    made = panel(
-        "state-timeline",
-        "Contexts",
-        (width, 8),
-        query,
-        {"legend": {"showLegend": False}, "mergeValues": True},
-        mappings=[{"type": "value", "options": _LIVE}],
-        color={"mode": "fixed", "fixedColor": "green"},
-    )
-    return made | {"description": "A context that is not live is left out of every count."}
-
-
-def variable(name: str, series: str, *, multi: bool = True) -> Json:
-    query = f"label_values({series}, {name})"
-    every = {"includeAll": True, "allValue": ".*", "current": {"text": "All", "value": "$__all"}}
-    made = {
-        "type": "query",
-        "name": name,
-        "datasource": _SOURCE,
-        "query": query,
-        "refresh": 2,
-        "sort": 1,
-        "multi": multi,
-    }
-    return made | (every if multi else {})
-
-
-def dashboard(uid: str, title: str, variables: list[Json], panels: list[Json]) -> Json:
-    x = y = 0
-    for number, made in enumerate(panels, 1):
-        place = made["gridPos"]
-        made["id"], place["x"], place["y"] = number, x, y
-        x, y = (x + place["w"], y) if x + place["w"] < 24 else (0, y + place["h"])
-    source = {
-        "type": "datasource",
-        "name": "datasource",
-        "label": "data source",
-        "query": "prometheus",
-    }
-    link = {
-        "type": "dashboards",
-        "title": "GPU inventory",
-        "tags": ["gpu-inventory"],
-        "icon": "external link",
-        "tooltip": "",
-    }
-    flags = {"asDropdown": False, "includeVars": False, "keepTime": True, "targetBlank": False}
-    return {
-        "uid": f"gpu-inventory-{uid}",
-        "title": f"GPU inventory / {title}",
-        "tags": ["gpu-inventory"],
-        "schemaVersion": 39,
-        "editable": True,
-        "graphTooltip": 1,
-        "refresh": "30s",
-        "time": {"from": "now-6h", "to": "now"},
-        "links": [link | flags],
-        "templating": {"list": [source, *variables]},
-        "panels": panels,
-    }
 
 
 def allocation(where: str) -> Json:
@@ -207,8 +45,53 @@ def namespaces(where: str) -> Json:
     return graph("Used by namespace", {"{{workload_namespace}}": query}, stack=True)
 
 
+def idle_by_cause(where: str) -> Json:
+    stranded, held = (count(f"{name}_devices", "", where) for name in ("stranded", "held"))
+    causes = {
+        "{{reason}}": count("unavailable_by_reason_devices", "reason", where, ", reason"),
+        "stranded": stranded,
+        "held": held,
+        "open to jobs": f"clamp_min({count('free_devices', '', where)} - {stranded} - {held}, 0)",
+    }
+    made = graph("Idle devices by cause", causes, stack=True)
+    return made | {"description": "Stranded devices are free on a node with no CPU or memory left."}
+
+
+def gpu_hours(title: str, rule: str, by: str) -> Json:
+    series = f"{rule}:gpu_inventory_used_devices:sum{{{FLEET}}}"
+    made = table(
+        title, (12, 10), {"GPU-hours": f"sum by ({by}) (sum_over_time({series}[$__range])) / 60"}
+    )
+    made["fieldConfig"]["defaults"]["decimals"] = 1
+    needs = "Over the chosen time range, from the recording rules. Time not live is left out."
+    return made | {"description": needs}
+
+
+def queues() -> Json:
+    def figure(name: str) -> str:
+        by, series = "context, kind, queue, flavor, resource", f"gpu_inventory_queue_{name}_devices"
+        return f"sum by ({by}) (max by ({by}) ({series}{{{CONTEXTS}}}))"
+
+    return table("Quotas and queues", (12, 8), {name: figure(name) for name in ("used", "limit")})
+
+
+def missing_nodes(where: str) -> str:
+    # A context that is live and reports no such node has none.
+    return (
+        f"sum(max by (context, model) (gpu_inventory_missing_nodes{{{where}}})) "
+        f"or 0 * count(gpu_inventory_context_up{{{where}}} == 1)"
+    )
+
+
 def not_live(where: str) -> str:
     return f"sum(1 - max by (context) (gpu_inventory_context_up{{{where}}}))"
+
+
+def fleet_variables() -> list[Json]:
+    return [
+        variable("context", "gpu_inventory_context_up"),
+        variable("model", '{__name__=~"gpu_inventory_capacity_(devices|slices|shares)"}'),
+    ]
 
 
 def fleet() -> Json:
@@ -224,22 +107,22 @@ def fleet() -> Json:
     return dashboard(
         "fleet",
         "Fleet",
-        [
-            variable("context", "gpu_inventory_context_up"),
-            variable("model", '{__name__=~"gpu_inventory_capacity_(devices|slices|shares)"}'),
-        ],
+        fleet_variables(),
         [
             stat("Free by model", 20, {"{{model}}": count("free_devices", "model")}),
-            alarm("Contexts not live", 4, not_live(_CONTEXTS)),
+            alarm("Contexts not live", 4, not_live(CONTEXTS)),
+            percent("Allocated", 20, "{{model}}", "model", FLEET),
+            alarm("Nodes without their GPUs", 4, missing_nodes(CONTEXTS)),
             table("By context and model", (16, 8), columns),
             liveness(8),
-            allocation(_FLEET),
+            allocation(FLEET),
             graph(
                 "Largest free block on one node",
                 {"{{model}}": count("largest_free_devices", "model")},
             ),
-            pending(_CONTEXTS),
-            namespaces(_FLEET),
+            pending(CONTEXTS),
+            namespaces(FLEET),
+            idle_by_cause(FLEET),
             graph(
                 "Idle but unavailable",
                 {"{{context}} {{model}}": count("unavailable_devices", place)},
@@ -269,10 +152,12 @@ def context() -> Json:
         "Context",
         [variable("context", "gpu_inventory_context_up", multi=False)],
         [
-            stat("State", 4, up, mappings=[{"type": "value", "options": _LIVE}]),
+            stat("State", 4, up, mappings=[{"type": "value", "options": LIVE}]),
             stat("Confirmed", 4, {"age": age}, "text", unit="s"),
-            stat("Free", 12, {"{{model}}": count("free_devices", "model", where)}),
-            alarm("Unhealthy", 4, unhealthy),
+            stat("Free", 6, {"{{model}}": count("free_devices", "model", where)}),
+            percent("Allocated", 4, "allocated", "", where),
+            alarm("Unhealthy", 3, unhealthy),
+            alarm("Nodes without their GPUs", 3, missing_nodes(where)),
             table(
                 "Nodes", (24, 12), {name: by_node(name) for name in ("free", "used", "allocatable")}
             ),
@@ -280,6 +165,31 @@ def context() -> Json:
             graph("Nodes by free devices", {"{{free}} free": blocks}, stack=True),
             pending(where),
             namespaces(where),
+            idle_by_cause(where),
+        ],
+    )
+
+
+def usage() -> Json:
+    place = "context, model"
+    share = f"{count('used_devices', place)} / ({count('allocatable_devices', place)} > 0)"
+    by_label = count("label_used_devices", "label, value", FLEET, ", label, value")
+    waiting = f"max by (context, queue) (gpu_inventory_queue_waiting{{{CONTEXTS}}})"
+    holds = "sum by (outcome) (increase(gpu_inventory_holds_total[$__rate_interval]))"
+    return dashboard(
+        "usage",
+        "Usage",
+        fleet_variables(),
+        [
+            gpu_hours("GPU-hours by namespace", "namespace", "workload_namespace, model"),
+            gpu_hours("GPU-hours by team", "label", "label, value, model"),
+            graph("Allocated", {"{{context}} {{model}}": share}, "percentunit"),
+            graph("Used by pod label", {"{{label}}={{value}}": by_label}),
+            queues(),
+            graph("Workloads that wait in a queue", {"{{context}} {{queue}}": waiting}),
+            table("Headroom", (12, 8), {"may add": count("headroom_devices", place)}),
+            graph("Held", {"{{context}} {{model}}": count("held_devices", place)}, stack=True),
+            graph("Holds by outcome", {"{{outcome}}": holds}),
         ],
     )
 
@@ -359,7 +269,7 @@ def health() -> Json:
 def generate() -> dict[Path, str]:
     return {
         FOLDER / f"{make.__name__}.json": json.dumps(make(), indent=2) + "\n"
-        for make in (fleet, context, health)
+        for make in (fleet, context, usage, health)
     }
 
 

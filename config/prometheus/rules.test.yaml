@@ -98,6 +98,10 @@ tests:
       - {series: 'gpu_inventory_free_devices{context="queued", model="H100", resource="r"}', values: 12x40}
       - {series: 'gpu_inventory_pending_devices{context="queued", resource="r"}', values: 8x40}
       - {series: 'gpu_inventory_gated_devices{context="queued", resource="r"}', values: 8x40}
+      - {series: 'gpu_inventory_free_devices{context="volcano", model="H100", resource="r"}', values: 12x40}
+      - {series: 'gpu_inventory_pending_devices{context="volcano", resource="r"}', values: 16x40}
+      - {series: 'gpu_inventory_gated_devices{context="volcano", resource="r"}', values: 0x40}
+      - {series: 'gpu_inventory_pending_elsewhere_devices{context="volcano", resource="r"}', values: 16x40}
     alert_rule_test:
       - eval_time: 35m
         alertname: GpuInventoryPendingWhileFree
@@ -106,3 +110,31 @@ tests:
             exp_annotations:
               summary: Pods in scattered wait for r while 12 are free.
               runbook_url: docs/runbook.md#gpuinventorypendingwhilefree
+
+  - name: a dead driver alerts; a node that is still installing one does not
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_missing_nodes{context="dead", model="H100"}', values: 1x30}
+      - {series: 'gpu_inventory_missing_nodes{context="new", model="H100"}', values: _x15 1x8 stale}
+    alert_rule_test:
+      - eval_time: 22m
+        alertname: GpuInventoryMissingDevices
+        exp_alerts:
+          - exp_labels: {severity: warning, context: dead, model: H100}
+            exp_annotations:
+              summary: "Ready nodes in dead that should offer H100 and offer none: 1."
+              runbook_url: docs/runbook.md#gpuinventorymissingdevices
+
+  - name: eight GPUs for half an hour are four GPU-hours, however many replicas report them
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_namespace_used_devices{context="a", model="H100", resource="r", workload_namespace="n", instance="1"}', values: _x10 8x29 stale}
+      - {series: 'gpu_inventory_namespace_used_devices{context="a", model="H100", resource="r", workload_namespace="n", instance="2"}', values: _x10 8x29 stale}
+      - {series: 'gpu_inventory_label_used_devices{context="a", model="H100", resource="r", label="team", value="t"}', values: _x10 8x29 stale}
+    promql_expr_test:
+      - expr: sum(sum_over_time(namespace:gpu_inventory_used_devices:sum[1h])) / 60
+        eval_time: 1h
+        exp_samples: [{value: 4}]
+      - expr: sum(sum_over_time(label:gpu_inventory_used_devices:sum[1h])) / 60
+        eval_time: 1h
+        exp_samples: [{value: 4}]

@@ -41,6 +41,15 @@ groups:
           summary: "{{ $value }} {{ $labels.model }} in {{ $labels.context }} are unhealthy."
           runbook_url: docs/runbook.md#gpuinventoryunhealthydevices
 
+      # A new node takes some minutes to install its driver.
+      - alert: GpuInventoryMissingDevices
+        expr: max by (context, model) (gpu_inventory_missing_nodes) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ready nodes in {{ $labels.context }} that should offer {{ $labels.model }} and offer none: {{ $value }}."
+          runbook_url: docs/runbook.md#gpuinventorymissingdevices
+
       - alert: GpuInventoryIdleButUnavailable
         expr: max by (context, model, resource) (gpu_inventory_unavailable_devices) > 0
         for: 2h
@@ -49,13 +58,16 @@ groups:
           summary: "{{ $value }} {{ $labels.model }} in {{ $labels.context }} idle behind cordons or taints."
           runbook_url: docs/runbook.md#gpuinventoryidlebutunavailable
 
-      # Enough is free for all that waits, or for a node's worth of it. Gated pods wait on purpose.
+      # Enough is free for all that waits, or for a node's worth of it. Pods that are gated, or
+      # that another scheduler queues, wait on purpose.
       - alert: GpuInventoryPendingWhileFree
         expr: |
           sum by (context, resource) (max by (context, model, resource) (gpu_inventory_free_devices))
           >= clamp_max(
             max by (context, resource) (
-              gpu_inventory_pending_devices - gpu_inventory_gated_devices or gpu_inventory_pending_devices
+              gpu_inventory_pending_devices
+              - (gpu_inventory_gated_devices or 0 * gpu_inventory_pending_devices)
+              - (gpu_inventory_pending_elsewhere_devices or 0 * gpu_inventory_pending_devices)
             ) > 0,
             8
           )
@@ -72,3 +84,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refused its new settings and runs on the old ones."
           runbook_url: docs/runbook.md#gpuinventoryreloadfailed
+
+  # Each sample stands for one minute, so sum_over_time(SERIES[RANGE]) / 60 is GPU-hours. A context
+  # that is not live adds nothing for that time.
+  - name: gpu-inventory-usage
+    interval: 1m
+    rules:
+      - record: namespace:gpu_inventory_used_devices:sum
+        expr: |
+          sum by (context, model, workload_namespace) (
+            max by (context, model, resource, workload_namespace) (gpu_inventory_namespace_used_devices)
+          )
+      - record: label:gpu_inventory_used_devices:sum
+        expr: |
+          sum by (context, model, label, value) (
+            max by (context, model, resource, label, value) (gpu_inventory_label_used_devices)
+          )

@@ -11,7 +11,7 @@ from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.series import FAMILIES, PREFIX
 from tests.support.daemons import spawn
 from tests.support.programs import ROOT, program, require, reserve_port, run, wait_until
-from tools import chart_schema, dashboards, install, rbac
+from tools import chart_schema, dashboards, install, pod_schema, rbac
 
 PROMETHEUS = ROOT / "config/prometheus"
 DASHBOARDS = sorted(ROOT.glob("dashboards/*.json"))
@@ -22,12 +22,14 @@ VARIABLES = {
     "$model": ".*",
     "$instance": ".*",
     "$__rate_interval": "1m",
+    "$__range": "1h",
 }
 
 
 def test_generated_files_are_current():
-    for path, text in (dashboards.generate() | chart_schema.generate() | rbac.generate()).items():
-        assert path.read_text() == text, "run `make generated`"
+    for tool in (dashboards, chart_schema, rbac, pod_schema):
+        for path, text in tool.generate().items():
+            assert path.read_text() == text, "run `make generated`"
 
 
 def test_the_rules_pass_their_tests_and_link_to_the_runbook():
@@ -109,7 +111,9 @@ def test_a_real_prometheus_scrapes_the_demo_and_answers_every_panel_rightly_for_
 
     with spawn(tmp_path, "demo", "--listen", "127.0.0.1:0") as daemon:
         config = yaml.safe_load((PROMETHEUS / "prometheus.yaml").read_text())
-        config["rule_files"] = [str(PROMETHEUS / name) for name in config["rule_files"]]
+        for name in config["rule_files"]:
+            rules = (PROMETHEUS / name).read_text()
+            (tmp_path / name).write_text(rules.replace("interval: 1m", "interval: 1s"))
         # One daemon under two names stands for two replicas.
         targets = [f"{host}:{daemon.url.rpartition(':')[2]}" for host in ("127.0.0.1", "localhost")]
         config["scrape_configs"][0] |= {
@@ -127,6 +131,9 @@ def test_a_real_prometheus_scrapes_the_demo_and_answers_every_panel_rightly_for_
                 wait_until(
                     lambda: query("count(count_over_time(gpu_inventory_build_info[1m]) > 3) == 2")
                 )
+                wait_until(lambda: query("label:gpu_inventory_used_devices:sum"))
+                wait_until(lambda: query("gpu_inventory_held_devices > 0"))
+                assert query("max(gpu_inventory_missing_nodes) == 1")
                 assert len(api("rules")["groups"][0]["rules"]) == len(RULES)
                 for path in DASHBOARDS:
                     for panel in json.loads(path.read_text())["panels"]:
