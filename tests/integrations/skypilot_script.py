@@ -80,6 +80,36 @@ found = {
         order(task(), name=Name.CLUSTER_EXEC),
     ],
 }
+
+
+def configured(accelerators, **kubernetes):
+    resources = {"accelerators": accelerators}
+    return sky.Task.from_yaml_config({"resources": resources, "config": {"kubernetes": kubernetes}})
+
+
+def first(launched, **kubernetes):
+    config = skypilot_config.to_dict()
+    config["kubernetes"] |= kubernetes
+    with skypilot_config.replace_skypilot_config(config_utils.Config(config)):
+        return order(launched)[0]
+
+
+only_here = {"spec": {"nodeSelector": {"kubernetes.io/hostname": "held"}}}
+tolerant = {"spec": only_here["spec"] | {"tolerations": [{"key": "team", "operator": "Exists"}]}}
+backwards = {"allowed_contexts": ["roomy", "full"]}
+found["first"] = {
+    "selector alone": first(configured("H100:8", pod_config=only_here), **backwards),
+    "with toleration": first(configured("H100:8", pod_config=tolerant), **backwards),
+    "context's own": first(
+        task(),
+        context_configs={"full": {"pod_config": tolerant}, "roomy": {"pod_config": tolerant}},
+        **backwards,
+    ),
+    "over quota": first(task(), namespace="small"),
+    "within quota": first(task(accelerators="H100:4"), namespace="small"),
+    "could grow": first(task(accelerators="B200:8")),
+    "served by DRA": first(task(accelerators="H200:1")),
+}
 workspace = {"workspaces": {"default": {"kubernetes": {"allowed_contexts": ["full", "roomy"]}}}}
 with skypilot_config.replace_skypilot_config(
     config_utils.Config(skypilot_config.to_dict() | workspace)

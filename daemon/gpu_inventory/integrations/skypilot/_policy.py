@@ -1,27 +1,33 @@
-"""Makes a launch try first the contexts where its task fits now."""
+"""Makes a launch try first the contexts where its task fits now, then those that can grow."""
 
 import copy
-import math
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import sky
 from sky import skypilot_config
-from sky.provision.kubernetes import utils as kubernetes_utils
 
 from gpu_inventory.client import Client
+from gpu_inventory.client.types import ContextFit
 from gpu_inventory.integrations.skypilot._daemon import ask, logger
+from gpu_inventory.integrations.skypilot._jobs import Job, alternatives, job_of
 
 _LAUNCHES = ("launch", "optimize", "jobs.launch_cluster", "serve.launch_replica")
-# SkyPilot's own defaults for a task with GPUs.
-_CPUS_PER_GPU = 4
-_GB_PER_CPU = 4
-# SkyPilot puts a task that names the smaller card on the larger one too.
-_LARGER = {"A100": "A100-80GB", "V100": "V100-32GB"}
+# A DeviceClass may serve these resources from a driver's devices. The fit tells whether one does.
+_THROUGH_DRA = {"gpu.nvidia.com": "nvidia.com/gpu", "gpu.amd.com": "amd.com/gpu"}
 _PIPELINE_SECONDS = 1.0
 
 _previous = threading.local()
+
+
+class Rank(NamedTuple):
+    """The least is best."""
+
+    must_grow: bool
+    is_inexact: bool
+    ahead: int
+    lack_of_room: int
 
 
 class Policy(sky.AdminPolicy):
@@ -49,15 +55,19 @@ class Policy(sky.AdminPolicy):
 
 
 def _reordered(task: Any, given: Any) -> Any:
-    requests = _requests(task)
-    allowed = sky.clouds.Kubernetes.existing_allowed_contexts(silent=True) if requests else []
+    wanted = alternatives(task)
+    allowed = sky.clouds.Kubernetes.existing_allowed_contexts(silent=True) if wanted else []
     if len(allowed) < 2:
         return given
-    rankings = ask(lambda client: [_fitting(client, request) for request in requests])
-    # SkyPilot picks among `any_of` before it picks a context, so one where all fit is best.
-    fitting = [name for name in dict.fromkeys(n for r in rankings for n in r) if name in allowed]
-    fitting.sort(key=lambda name: -sum(name in ranking for ranking in rankings))
-    order = fitting + [name for name in allowed if name not in fitting]
+    jobs = [job_of(resources, task.num_nodes, allowed) for resources in wanted]
+    rankings = ask(lambda client: [_promising(client, job) for job in jobs])
+
+    def place(name: str) -> tuple[int, int, Rank | None]:
+        # SkyPilot picks among `any_of` before it picks a context, so one where all fit is best.
+        ranks = [ranking[name] for ranking in rankings if name in ranking]
+        return -sum(not rank.must_grow for rank in ranks), -len(ranks), min(ranks, default=None)
+
+    order = sorted(allowed, key=place)
     if order == allowed:
         return given
 
@@ -68,38 +78,30 @@ def _reordered(task: Any, given: Any) -> Any:
     return config
 
 
-def _fitting(client: Client, request: dict[str, Any]) -> list[str]:
-    # A resource without a slash is a DRA driver, which SkyPilot's pods cannot use.
-    contexts = client.fit(**request)["contexts"]
-    return [c["name"] for c in contexts if c["fits"] and "/" in (c["resource"] or "")]
+def _promising(client: Client, job: Job) -> dict[str, Rank]:
+    """The contexts where the job fits, or which could grow for it."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for context in client.inventory(model=job.models)["contexts"]:
+        if setting := job.settings.get(context["name"]):
+            offered = [row["resource"] for row in context["accelerators"]]
+            offered += [row["resource"] for row in context["headroom"]]
+            for resource in {_THROUGH_DRA.get(name, name) for name in offered}:
+                groups.setdefault((repr(setting), resource), []).append(context["name"])
+    ranks: dict[str, Rank] = {}
+    for (_, resource), names in groups.items():
+        if "/" not in resource:  # A DRA driver, which SkyPilot's pods cannot name.
+            continue
+        answer = client.fit(**job.request(job.settings[names[0]], resource), contexts=names)
+        for found in answer["contexts"]:
+            if found["name"] in names and (rank := _rank(found)):
+                ranks[found["name"]] = min(rank, ranks.get(found["name"], rank))
+    return ranks
 
 
-def _requests(task: Any) -> list[dict[str, Any]]:
-    """One for each alternative that may run on Kubernetes; none if a context is pinned."""
-    alternatives = [
-        resources
-        for resources in task.resources
-        if resources.cloud is None or isinstance(resources.cloud, sky.clouds.Kubernetes)
-    ]
-    if isinstance(task.resources, list):  # `ordered`
-        alternatives = alternatives[:1]
-    if any(resources.region for resources in alternatives):
-        return []
-    requests = [_request(r, task.num_nodes) for r in alternatives if r.accelerators]
-    return sorted(requests, key=repr)  # `any_of` is a set.
-
-
-def _request(resources: Any, replicas: int) -> dict[str, Any]:
-    ((name, count),) = resources.accelerators.items()
-    if name.startswith("tpu-") and name[-1].isdigit():
-        name, count = kubernetes_utils.normalize_tpu_accelerator_name(name)
-    cpus = float(str(resources.cpus).rstrip("+")) if resources.cpus else _CPUS_PER_GPU * count
-    memory = str(resources.memory or f"{_GB_PER_CPU}x").rstrip("+")
-    gigabytes = cpus * float(memory[:-1]) if memory.endswith("x") else float(memory)
-    return {
-        "model": [name, _LARGER.get(name.upper(), name)],
-        "count": math.ceil(count),
-        "replicas": replicas,
-        "cpu": f"{cpus:.3f}",
-        "memory": f"{gigabytes:.3f}G",
-    }
+def _rank(context: ContextFit) -> Rank | None:
+    """As the daemon ranks them, which it can do only within one answer."""
+    if context["fits"]:
+        waiting = context["admission"]["waiting"] if context["admission"] else None
+        ahead = (context["competing"] or 0) + (waiting or 0)
+        return Rank(False, not context["exact"], ahead, -(context["max_replicas"] or 0))
+    return Rank(True, True, 0, 0) if context["growth"] and context["growth"]["possible"] else None
