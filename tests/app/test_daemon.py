@@ -33,7 +33,11 @@ def test_the_demo_runs_quietly_says_that_it_is_simulated_and_stops_on_a_signal(t
         daemon.send_signal(number)
         assert daemon.wait(10) == 0
     events = [json.loads(line)["event"] for line in daemon.log.read_text().splitlines()]
-    assert events == ["serving a simulated fleet", *["context is live"] * 5, "stopped"]
+    assert [e for e in events if not e.startswith("hold ")] == [
+        "serving a simulated fleet",
+        *["context is live"] * 5,
+        "stopped",
+    ]
 
 
 def test_each_failure_to_start_is_one_sentence(plane, tmp_path):

@@ -15,7 +15,7 @@ from tests.support.strategies import damage
 
 SAMPLE = ROOT / "config/gpu-inventory.yaml"
 # The sample, with its commented examples switched on.
-FULL = re.sub(r"^( *)# ( *[\w-]+:( [\[{/].*)?)$", r"\1\2", SAMPLE.read_text(), flags=re.M)
+FULL = re.sub(r"^( *)# ( *(- )?[a-z][\w-]*:( .*)?)$", r"\1\2", SAMPLE.read_text(), flags=re.M)
 
 
 @pytest.fixture(scope="module")

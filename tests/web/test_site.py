@@ -6,6 +6,7 @@ import aiohttp
 import jsonschema
 import openapi_spec_validator
 import pytest
+import yaml
 from aiohttp import web
 
 from gpu_inventory.api import bodies
@@ -240,3 +241,22 @@ async def test_slow_and_idle_clients_are_hung_up_on(tmp_path, monkeypatch, sent)
         answer = await asyncio.wait_for(reader.read(), 30)
         writer.close()
     assert (b" 408 " in answer) == sent.startswith(b"POST")
+
+
+async def test_a_manifest_file_may_be_posted_as_it_is(served):
+    async def post(text, **parameters):
+        headers = {"Content-Type": "application/yaml"}
+        async with served.http.post("/v1/fit", data=text, headers=headers, params=parameters) as r:
+            return r.status, await r.json()
+
+    text = yaml.safe_dump(pod("job", gpus=2))
+    assert [(await post(text, replicas=n))[1]["fits"] for n in (1, 2)] == [True, False]
+    assert (await post(text, count=1))[1]["path"] == "count"
+    assert [(await post(bad))[0] for bad in ("", "just text", "#" * 70_000)] == [400, 400, 413]
+
+
+async def test_a_reader_may_ask_to_hear_of_changes_that_leave_the_sums_alone(served, store):
+    async with served.http.get("/v1/events", params={"changes": "true"}) as stream:
+        await stream.content.readuntil(b"\n\n")
+        store.put(pod("no-gpu", "n", 0, requests={"cpu": 1}))
+        assert await stream.content.readuntil(b"\n\n") == b'event: changed\ndata: {"name":"a"}\n\n'

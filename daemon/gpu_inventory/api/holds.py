@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 
 from gpu_inventory.api import fit_bodies
-from gpu_inventory.api.queries import EventsQuery
+from gpu_inventory.api.queries import ContextsQuery
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.holds.hold import Hold
 from gpu_inventory.core.resources.pods import HOLD_LABEL
 
 
-def holds(fleet_state: FleetState, query: EventsQuery) -> fit_bodies.Holds:
+def holds(fleet_state: FleetState, query: ContextsQuery) -> fit_bodies.Holds:
     selection = fleet_state.select(query.context)
     names = {context.name for context in selection.contexts}
     found = [

@@ -12,7 +12,8 @@ from gpu_inventory.api.routes import ROUTES
 _REF = "#/components/schemas/{name}"
 _EVENTS = (
     "Server-sent events: `inventory` (an Inventory) on connect, then `context` (a ContextEntry) "
-    "when one changes, and `removed` (its `name`) when one goes"
+    "when one changes, and `removed` (its `name`) when one goes. "
+    "With `changes`, also `changed` (its `name`) when any of its nodes, pods or queues does"
 )
 
 
@@ -54,9 +55,13 @@ def document() -> bytes:
     }
     fit = ("Where a job fits now", _content("application/json", fit_bodies.FitAnswer))
     request = {"required": True, "content": _content("application/json", queries.FitRequest)}
+    either = {
+        "description": "A JSON request takes no parameters. A YAML body is a manifest file.",
+        "content": _content("application/json", queries.FitRequest) | _text("application/yaml"),
+    }
     paths["/v1/fit"] = {
         "get": _operation(*fit, queries.FitQuery),
-        "post": _operation(*fit) | {"requestBody": request},
+        "post": _operation(*fit, queries.FitQuery) | {"requestBody": request | either},
     }
     paths["/v1/holds"]["post"] = hold = _operation("Nothing fits, so `hold` is null", fit[1])
     hold["summary"] = "Fit a job, and set its room aside"

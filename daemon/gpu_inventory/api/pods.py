@@ -14,6 +14,8 @@ from gpu_inventory.core.text import is_glob, matches
 def pods(fleet_state: FleetState, query: PodsQuery) -> bodies.Pods:
     def keys(context: ContextState) -> list[SortKey]:
         holders = context.ledger.pods.holders
+        if query.pending:
+            return _pod_keys([context.ledger.pods.waiting])
         if query.node and not any(map(is_glob, query.node)):
             return _pod_keys(holders.get(node, {}) for node in set(query.node))
         return context.cached(

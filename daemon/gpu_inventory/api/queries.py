@@ -41,11 +41,15 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 raise InputError(detail, field)
 
 
-class EventsQuery(Query, frozen=True):
+class ContextsQuery(Query, frozen=True):
     context: Names = ()
 
 
-class InventoryQuery(EventsQuery, frozen=True):
+class EventsQuery(ContextsQuery, frozen=True):
+    changes: bool = False
+
+
+class InventoryQuery(ContextsQuery, frozen=True):
     model: Names = ()
 
 
@@ -62,6 +66,7 @@ class NodesQuery(PageQuery, frozen=True):
 class PodsQuery(PageQuery, frozen=True):
     node: Names = ()
     namespace: Names = ()
+    pending: bool = False
 
 
 class NamespacesQuery(InventoryQuery, frozen=True):

@@ -23,6 +23,7 @@ from gpu_inventory.core.selectors import equalities
 from gpu_inventory.core.validation import convert
 from gpu_inventory.workloads.manifest import Manifest
 from gpu_inventory.workloads.pinning import check_pinnable
+from gpu_inventory.workloads.text import parse_manifest
 
 # With this hook a number out of range is infinite, and validation can name its field.
 _JSON = msgspec.json.Decoder(float_hook=float)
@@ -56,10 +57,14 @@ def question_from_body(body: bytes, shape: type[FitRequest] = FitRequest) -> Que
     return _question(request, (shape, body) if len(body) <= _MOST_CACHED_BYTES else None)
 
 
-def question_from_query(query: FitQuery) -> Question:
+def question_from_query(query: FitQuery, manifest_text: bytes | None = None) -> Question:
     fields: dict[str, Any] = structs.asdict(query)
     fields["contexts"] += fields.pop("context")
-    return _question(FitRequest(**fields), query)
+    if manifest_text is None:
+        return _question(FitRequest(**fields), query)
+    request = FitRequest(**fields, manifest=parse_manifest(manifest_text, "the manifest"))
+    is_small = len(manifest_text) <= _MOST_CACHED_BYTES
+    return _question(request, (query, manifest_text) if is_small else None)
 
 
 def _question(request: FitRequest, key: Hashable) -> Question:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import head
-from gpu_inventory.api.queries import EventsQuery, InventoryQuery
+from gpu_inventory.api.queries import ContextsQuery, InventoryQuery
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.admission.kueue import tree_of
 from gpu_inventory.core.admission.quotas import CLASS_DEVICES
@@ -17,7 +17,7 @@ from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
 from gpu_inventory.core.resources.quotas import QUOTAS
 
 
-def queues(fleet_state: FleetState, query: EventsQuery) -> bodies.Queues:
+def queues(fleet_state: FleetState, query: ContextsQuery) -> bodies.Queues:
     selection = fleet_state.select(query.context)
     contexts = [context for context in selection.contexts if context.has_view]
     revision, complete, warnings, states = head(fleet_state, selection, InventoryQuery())

@@ -39,7 +39,7 @@ ROUTES = {
     ),
     "/v1/usage": Route("Who holds the devices", queries.UsageQuery, bodies.Usage, usage),
     "/v1/queues": Route(
-        "Quotas and queues that limit accelerators", queries.EventsQuery, bodies.Queues, queues
+        "Quotas and queues that limit accelerators", queries.ContextsQuery, bodies.Queues, queues
     ),
-    "/v1/holds": Route("The holds that stand", queries.EventsQuery, fit_bodies.Holds, holds),
+    "/v1/holds": Route("The holds that stand", queries.ContextsQuery, fit_bodies.Holds, holds),
 }

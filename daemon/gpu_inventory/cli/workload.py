@@ -10,6 +10,7 @@ import yaml
 
 from gpu_inventory.config import files
 from gpu_inventory.core.errors import InputError
+from gpu_inventory.workloads.text import parse_manifest
 
 # Text that kubectl would read as a number or as a yes or no, where PyYAML would not.
 _NEEDS_QUOTES = re.compile(r"[-+.]?\d|[yYnN]$")
@@ -21,17 +22,7 @@ def read_manifest(name: str) -> dict[str, Any]:
     content = (
         sys.stdin.buffer.read(files.MAX_FILE_BYTES) if name == "-" else files.read_bytes(Path(name))
     )
-    try:
-        documents = files.parse_file(content)
-    except InputError as error:
-        raise InputError(f"{shown}: {error}") from None
-    objects = [item for doc in documents for item in (doc if isinstance(doc, list) else [doc])]
-    if not objects or not all(isinstance(found, dict) for found in objects):
-        what = "something that is not a Kubernetes object" if objects else "no workload"
-        raise InputError(f"{shown} holds {what}; pass the YAML or JSON that you would give kubectl")
-    return (
-        objects[0] if len(objects) == 1 else {"apiVersion": "v1", "kind": "List", "items": objects}
-    )
+    return parse_manifest(content, shown)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -80,10 +80,18 @@ class Client:
         return cast(types.Nodes, self._pages("nodes", parameters))
 
     def pods(
-        self, *, context: _Names = (), model: _Names = (), node: _Names = (), namespace: _Names = ()
+        self,
+        *,
+        context: _Names = (),
+        model: _Names = (),
+        node: _Names = (),
+        namespace: _Names = (),
+        pending: bool = False,
     ) -> types.Pods:
-        """Every page of the pods that hold or wait for accelerators."""
-        parameters = _parameters(context=context, model=model, node=node, namespace=namespace)
+        """Every page of the pods that hold or wait for accelerators; with `pending`, the latter."""
+        parameters = _parameters(
+            context=context, model=model, node=node, namespace=namespace, pending=pending
+        )
         return cast(types.Pods, self._pages("pods", parameters))
 
     def namespaces(

@@ -32,20 +32,26 @@ class EventFeed:
         self._fleet = fleet
         self._frames: dict[str, tuple[object, bytes]] = {}
         """By context: its entry without the age, which always changes, and its event."""
-        self._wakers: set[asyncio.Event] = set()
-        self._has_news = False
+        self._revisions: dict[str, int] = {}
+        self._wakers: dict[asyncio.Event, bool] = {}
+        """Each with whether its reader asked for `changes`."""
+        self._has_news = self._has_changes = False
 
     async def run(self) -> None:
         while True:
             seen = self._fleet.state().changes
             if self._wakers:
                 self._update()
-            if self._has_news:
-                self._has_news = False
-                for index, waker in enumerate(list(self._wakers), 1):
-                    waker.set()
-                    if index % _READERS_PER_TURN == 0:
-                        await asyncio.sleep(0)
+            due = [
+                waker
+                for waker, wants_changes in self._wakers.items()
+                if self._has_news or (wants_changes and self._has_changes)
+            ]
+            self._has_news = self._has_changes = False
+            for index, waker in enumerate(due, 1):
+                waker.set()
+                if index % _READERS_PER_TURN == 0:
+                    await asyncio.sleep(0)
             await asyncio.sleep(_COALESCE_SECONDS)
             await self._fleet.changed(seen, 3600)
 
@@ -58,11 +64,15 @@ class EventFeed:
             )
         self._has_news |= frames != self._frames
         self._frames = frames
+        revisions = {n: w.context.ledger.revision for n, w in self._fleet.watchers.items()}
+        self._has_changes |= revisions != self._revisions
+        self._revisions = revisions
 
     async def stream(
         self, request: web.Request, still_allowed: Callable[[], None]
     ) -> web.StreamResponse:
-        patterns = parse_query(EventsQuery, request.query.items()).context
+        query = parse_query(EventsQuery, request.query.items())
+        patterns = query.context
 
         def visible() -> dict[str, tuple[object, bytes]]:
             frames = self._frames.items()
@@ -70,7 +80,7 @@ class EventFeed:
 
         with self.readers.admit():
             self._update()
-            sent = visible()
+            sent, revisions = visible(), self._revisions
             data = _frame(
                 "inventory", inventory(self._fleet.state(), InventoryQuery(context=patterns))
             )
@@ -78,7 +88,7 @@ class EventFeed:
                 headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
             )
             waker = asyncio.Event()
-            self._wakers.add(waker)
+            self._wakers[waker] = query.changes
             try:
                 _shrink_buffers(request)
                 await response.prepare(request)
@@ -98,12 +108,15 @@ class EventFeed:
                             for name in sent.keys() - latest.keys()
                         ]
                     )
-                    sent = latest
+                    if query.changes:
+                        changed = [n for n in latest if revisions.get(n) != self._revisions[n]]
+                        data += b"".join(_frame("changed", {"name": name}) for name in changed)
+                    sent, revisions = latest, self._revisions
             except (OSError, Refusal):
                 if request.transport:
                     request.transport.abort()
             finally:
-                self._wakers.discard(waker)
+                del self._wakers[waker]
         return response
 
 

@@ -25,6 +25,8 @@ CLIENT_SECONDS = 20.0
 """How long a client may idle, or take to send a request or to read an answer."""
 
 _MOST_BYTES_ON_THE_LOOP = 32 << 10
+_MOST_YAML_BYTES = 64 << 10
+"""YAML takes far longer to read than JSON."""
 
 
 class Waited(web.Response):
@@ -53,7 +55,9 @@ class FitRoutes:
         self.holding.line.close()
 
     async def fit(self, request: web.Request) -> web.Response:
-        if request.method == "POST":
+        if request.method == "POST" and request.content_type == "application/yaml":
+            question = await self._pasted(request)
+        elif request.method == "POST":
             question = await self._posted(request, FitRequest)
         else:
             question = question_from_query(parse_query(FitQuery, request.query.items()))
@@ -96,6 +100,17 @@ class FitRoutes:
 
     def _waiting(self, request: web.Request) -> AbstractContextManager[None]:
         return self.waiters.admit(request.content.total_bytes + len(request.query_string))
+
+    async def _pasted(self, request: web.Request) -> Question:
+        """The body is a manifest file, and the other fields are in the query."""
+        query, text = parse_query(FitQuery, request.query.items()), await _body(request)
+        if len(text) > _MOST_YAML_BYTES:
+            detail = (
+                f"the manifest is larger than {_MOST_YAML_BYTES >> 10} KiB; use `fit -f` for it"
+            )
+            raise Refusal(413, detail)
+        async with self._reading:
+            return await asyncio.to_thread(question_from_query, query, text)
 
     async def _posted(self, request: web.Request, shape: type[FitRequest]) -> Question:
         if request.query:

@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 
 class Job(NamedTuple):
     models: list[str]
-    count: int
+    devices: int
     replicas: int
     cpu: str
     memory: str
@@ -34,7 +34,7 @@ class Job(NamedTuple):
     """By context."""
 
     def request(self, setting: Setting, resource: str) -> dict[str, Any]:
-        devices = {resource: self.count}
+        devices = {resource: self.devices}
         amounts = {"requests": {"cpu": self.cpu, "memory": self.memory, **devices}}
         container = {"name": "ray-node", "resources": {**amounts, "limits": devices}}
         pod = {"metadata": {"name": "skypilot"}, "spec": {"containers": [container]}}
@@ -72,7 +72,7 @@ def job_of(resources: Any, replicas: int, contexts: list[str]) -> Job:
     gigabytes = cpus * float(memory[:-1]) if memory.endswith("x") else float(memory)
     return Job(
         models=[name, _LARGER.get(name.upper(), name)],
-        count=math.ceil(count),
+        devices=math.ceil(count),
         replicas=replicas,
         cpu=f"{cpus:.3f}",
         memory=f"{gigabytes:.3f}G",

@@ -11,17 +11,24 @@ export class Refused extends Error {
 
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 export const setToken = (token) => sessionStorage.setItem("token", token.replace(/[^ -~]/g, "").trim());
+export const forgetToken = () => sessionStorage.removeItem("token");
 
-async function request(path, parameters, signal) {
-  const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
-  const response = await fetch(`${path}?${new URLSearchParams(parameters)}`, { headers, signal });
+async function request(path, parameters, options) {
+  const token = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
+  const headers = { ...options.headers, ...token };
+  const response = await fetch(`${path}?${new URLSearchParams(parameters)}`, { ...options, headers });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw new Refused(response.status, problem.detail ?? `the server answered ${response.status}`);
 }
 
 export async function get(path, parameters = {}) {
-  return (await request(path, parameters, AbortSignal.timeout(SILENCE_MS))).json();
+  return (await request(path, parameters, { signal: AbortSignal.timeout(SILENCE_MS) })).json();
+}
+
+export async function postYaml(path, parameters, body) {
+  const options = { method: "POST", headers: { "Content-Type": "application/yaml" }, body };
+  return (await request(path, parameters, { ...options, signal: AbortSignal.timeout(SILENCE_MS) })).json();
 }
 
 export async function getAll(name, parameters) {
@@ -36,11 +43,10 @@ export async function getAll(name, parameters) {
 }
 
 // Not EventSource, which can send no token and hides keep-alives. Ends only by throwing.
-export async function follow(onEvent) {
-  const abort = new AbortController();
+export async function follow(abort, onEvent) {
   let timer = setTimeout(() => abort.abort(), SILENCE_MS);
   try {
-    const response = await request("v1/events", {}, abort.signal);
+    const response = await request("v1/events", { changes: true }, { signal: abort.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = ""; ; ) {
       const { value, done } = await reader.read();

@@ -1,159 +1,118 @@
-// Keeps the page in step with the daemon. Events say which contexts to fetch again.
+// Keeps the page in step with the daemon and with the URL.
 
-import { Refused, follow, get, getAll, hasToken, setToken } from "./api.js";
-import { byId, el, fill, sync } from "./dom.js";
-import { describeFit } from "./fit.js";
-import { describeNode, openDialog } from "./holders.js";
+import { forgetToken, hasToken, setToken } from "./api.js";
+import { current, data, isAsked, outdate, refresh } from "./data.js";
+import { byId } from "./dom.js";
+import { drawFilters } from "./filters.js";
+import { drawFit } from "./fit.js";
+import { drawList } from "./lists.js";
 import { drawMap } from "./map.js";
-import { drawAlerts, drawModels, modelCards } from "./overview.js";
+import { drawNode } from "./node.js";
+import { drawAlerts, drawModels } from "./overview.js";
+import { state, watchState } from "./state.js";
+import { isStreaming, keepFollowing } from "./stream.js";
 
-const RETRY_MS = 2000;
-const REST_MS = 300;
 const AGE_MS = 5000;
-// A node can change without its context's sums changing, which sends no event.
-const SWEEP_MS = 30000;
+const POLL_MS = 500;
+const RETRY_MS = 2000;
+const REST_MS = 150;
 
-const form = byId("fit-form");
-const nodesOf = new Map();
-const outdated = new Set();
-const view = { model: "", search: "", placed: new Set() };
-let inventory = null;
-let question = null;
-let opened = null;
-let streaming = false;
+let connection = "Connecting"; // or Live, Paused, Disconnected, Locked
 let fetchedAt = null;
+let isDue = true;
 let wake = () => {};
-let due = false;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 function refreshSoon() {
-  due = true;
+  isDue = true;
   wake();
 }
 
-function showConnection(live) {
-  byId("connection").textContent = live ? "Live" : "Disconnected";
-  byId("connection").classList.toggle("live", live);
-  byId("main").classList.toggle("old", !live);
-  byId("node").classList.toggle("old", !live);
-  byId("lost").hidden = live || !byId("sign-in").hidden;
+function drawConnection() {
+  const isLive = connection === "Live";
+  byId("connection").textContent = connection;
+  byId("connection").classList.toggle("live", isLive);
+  byId("main").classList.toggle("old", !isLive);
+  byId("node").classList.toggle("old", !isLive);
+  byId("main").hidden = connection === "Locked" || !data.inventory;
+  byId("sign-in").hidden = connection !== "Locked";
+  byId("sign-out").hidden = connection === "Locked" || !hasToken();
+  byId("lost").hidden = connection !== "Disconnected";
   byId("lost").textContent = fetchedAt
     ? `Not current: the daemon does not answer. These numbers are from ${fetchedAt.toLocaleTimeString()}. Retrying.`
     : "The daemon does not answer. Retrying.";
 }
 
 function draw() {
-  const cards = modelCards(inventory);
-  drawAlerts(inventory);
-  drawModels(cards, view.model, (model) => {
-    form.elements.model.value = view.model = view.model === model ? "" : model;
-    draw();
-  });
-  const names = ["", ...cards.map((card) => card.model)];
-  sync(form.elements.model, names, (name) => name, (name) => new Option(name || "Any GPU", name), () => {});
-  drawMap(inventory.contexts, nodesOf, view, (context, name) => {
-    opened = { context, name };
-    openDialog(name);
-    refreshSoon();
-  });
-}
-
-async function refreshFit() {
-  view.placed = new Set();
-  try {
-    const answer = await get("v1/fit", question);
-    const [best] = answer.contexts;
-    view.placed = new Set(best.placement.map((place) => `${best.name}\n${place.node}`));
-    fill(byId("fit-result"), ...describeFit(answer));
-  } catch (error) {
-    if (error.status !== 400) throw error;
-    fill(byId("fit-result"), el("p", "no", error.message));
-  }
-}
-
-async function refresh() {
-  const latest = await get("v1/inventory");
-  const names = latest.contexts.map((context) => context.name);
-  for (const name of nodesOf.keys()) if (!names.includes(name)) nodesOf.delete(name);
-  const wanted = names.filter((name) => outdated.delete(name) || !nodesOf.has(name));
-  await Promise.all(wanted.map(async (context) => nodesOf.set(context, await getAll("nodes", { context }))));
-  if (question) await refreshFit();
-  if (byId("node").open) {
-    const context = latest.contexts.find(({ name }) => name === opened.context);
-    const node = nodesOf.get(opened.context)?.find(({ name }) => name === opened.name);
-    fill(byId("node-body"), ...(await describeNode(context, node)));
-  }
-  inventory = latest;
-  draw();
-  if (streaming) fetchedAt = new Date();
-  byId("main").hidden = !byId("sign-in").hidden;
-  showConnection(streaming);
-}
-
-const outdateAll = () => nodesOf.forEach((_, name) => outdated.add(name));
-
-async function keepRefreshing() {
-  for (;;) {
-    if (!due) await Promise.race([new Promise((resolve) => { wake = resolve; }), sleep(AGE_MS)]);
-    due = false;
-    if (!streaming) continue;
-    if (document.hidden) {
-      byId("main").classList.add("old"); // Until the refresh that showing the tab starts.
-      continue;
-    }
-    const started = performance.now();
-    await refresh().catch(() => {
-      outdateAll();
-      showConnection(false);
-    });
-    // A large fleet is refreshed less often, so that neither the daemon nor the tab is kept busy.
-    await sleep(Math.min(AGE_MS, Math.max(REST_MS, 2 * (performance.now() - started))));
-  }
+  drawConnection();
+  if (connection === "Locked") byId("node").close();
+  if (byId("main").hidden) return;
+  const unanswered = connection === "Disconnected" ? "Not known: the daemon does not answer." : "Loading";
+  drawAlerts();
+  drawModels();
+  drawFilters();
+  drawFit(unanswered);
+  if (byId("list").hidden) drawMap();
+  else drawList(unanswered);
+  drawNode(unanswered);
 }
 
 function askForToken() {
-  byId("sign-in").hidden = false;
-  byId("main").hidden = byId("lost").hidden = true;
-  byId("node").close();
-  byId("connection").textContent = "Locked";
-  if (hasToken()) byId("sign-in-note").textContent = "That token was refused. Try another.";
+  byId("sign-in-note").textContent = hasToken() ? "That token was refused. Try another." : "It is kept in this tab only.";
+  byId("sign-in-note").className = hasToken() ? "alert" : "muted";
   byId("token").focus();
   return new Promise((resolve) => {
     byId("sign-in").onsubmit = (event) => {
       event.preventDefault();
       setToken(byId("token").value);
       byId("sign-in").reset();
-      byId("sign-in").hidden = true;
       resolve();
     };
   });
 }
 
-async function keepFollowing() {
-  for (;;) {
-    const error = await follow((name, data) => {
-      streaming = true;
-      if (name === "inventory") outdateAll();
-      else if (name === "context") outdated.add(data.name);
-      refreshSoon();
-    }).catch((thrown) => thrown);
-    streaming = false;
-    showConnection(false);
-    await (error instanceof Refused && error.status === 401 ? askForToken() : sleep(RETRY_MS));
+async function refreshOnce() {
+  try {
+    await refresh(isStreaming());
+    [connection, fetchedAt] = ["Live", new Date()];
+  } catch (error) {
+    outdate();
+    connection = error.status === 401 ? "Locked" : "Disconnected";
   }
 }
 
-form.onsubmit = (event) => {
-  event.preventDefault();
-  question = [...new FormData(form)];
-  refreshSoon();
+async function keepRefreshing() {
+  for (;;) {
+    const pause = connection !== "Live" ? RETRY_MS : isStreaming() ? AGE_MS : POLL_MS;
+    if (!isDue) await Promise.race([new Promise((resolve) => { wake = resolve; }), sleep(pause)]);
+    isDue = false;
+    if (document.hidden) {
+      connection = "Paused";
+      drawConnection();
+      continue;
+    }
+    const started = performance.now();
+    await refreshOnce();
+    draw();
+    if (connection === "Locked") await askForToken().then(refreshSoon);
+    // A large fleet is refreshed less often, so that neither the daemon nor the tab is kept busy.
+    else await sleep(Math.min(AGE_MS, Math.max(REST_MS, 2 * (performance.now() - started))));
+  }
+}
+
+byId("sign-out").onclick = () => {
+  forgetToken();
+  location.reload();
 };
-byId("search").oninput = ({ target }) => {
-  view.search = target.value.trim().toLowerCase();
+document.addEventListener("visibilitychange", refreshSoon);
+watchState(() => {
   draw();
-};
-document.onvisibilitychange = refreshSoon;
-setInterval(outdateAll, SWEEP_MS);
+  const lacksPods = state.q && [...data.details.values()].some(({ pods }) => !pods);
+  if (lacksPods || ["list", "fit", "nodePods"].some((name) => isAsked(name) && !current(name))) refreshSoon();
+});
 keepRefreshing();
-keepFollowing();
+keepFollowing(() => connection !== "Locked", (context) => {
+  outdate(context);
+  refreshSoon();
+});

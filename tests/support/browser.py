@@ -1,0 +1,35 @@
+"""A real Chromium."""
+
+from contextlib import asynccontextmanager
+
+from playwright.async_api import async_playwright, expect
+
+from tests.support.programs import program
+
+expect.set_options(timeout=40_000)
+
+PHONE = {"viewport": {"width": 390, "height": 740}, "color_scheme": "dark"}
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@asynccontextmanager
+async def browsing(url, **options):
+    """Yields a page. More tabs come from `page.context.new_page()`."""
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program("chromium"), args=_QUIET)
+        context, errors = await browser.new_context(**options), []
+        context.on("weberror", lambda found: errors.append(found.error))
+        context.on(
+            "console",
+            lambda message: "Content Security" in message.text and errors.append(message.text),
+        )
+        page = await context.new_page()
+        await page.goto(url)
+        yield page
+        await browser.close()
+        assert errors == []
