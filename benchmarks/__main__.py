@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 
 import gpu_inventory
-from benchmarks import dump, loads, peers, soak, trace
+from benchmarks import costly, dump, fits, loads, peers, soak, trace
 
 PARTS = {
     "peers": peers.run,
+    "fits": fits.run,
+    "costly": costly.run,
     "churn": loads.churn,
     "large": loads.large,
     "fleet": loads.fleet,

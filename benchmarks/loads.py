@@ -11,6 +11,7 @@ from benchmarks.measure import (
     ROUNDS,
     cpu_seconds,
     fetch,
+    fit_times,
     inventory,
     memory_mib,
     p99,
@@ -225,7 +226,8 @@ def fleet(folder):
                 at_rest(server, daemon, decoder)
 
 
-def quiet_cpu(daemon, seconds=30):
+def quiet_cpu(daemon, seconds=20):
+    """Every kind of watch ends a whole number of times in that long."""
     before = cpu_seconds(daemon.pid)
     time.sleep(seconds)
     return (cpu_seconds(daemon.pid) - before) / seconds
@@ -239,13 +241,17 @@ def at_rest(server, daemon, label):
     report_best(f"{label}: /v1/inventory during scrapes, p99", lambda: during_scrapes(daemon))
     report(f"{label}: peak memory", memory_mib(daemon.pid), "MiB")
 
-    server.call("serve_dra", "v1")
-    time.sleep(30)
+    server.call("churn", "up-*", 500)
+    report_best(f"{label}, 500 events/s: a fit over all, p99", lambda: p99(fit_times(daemon)))
+    server.call("churn", "up-*", 0)
+
+    server.call("serve_every_api", True)
+    time.sleep(40)
     report_best(
-        f"{label}, with DRA: CPU while quiet", lambda: quiet_cpu(daemon), "% of a core", 100
+        f"{label}, every API: CPU while quiet", lambda: quiet_cpu(daemon), "% of a core", 100
     )
-    report(f"{label}, with DRA: peak memory", memory_mib(daemon.pid), "MiB")
+    report(f"{label}, every API: peak memory", memory_mib(daemon.pid), "MiB")
     assert list(states(daemon.client).values()).count("live") == 90
     # Every change of state is logged, however brief.
     report(f"{label}: times that a context went stale", daemon.log.read_text().count("is stale"))
-    server.call("serve_dra", None)
+    server.call("serve_every_api", False)

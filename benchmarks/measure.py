@@ -29,21 +29,28 @@ def memory_mib(pid, field="VmHWM"):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def send(daemon, target):
-    """A GET over a new connection, with the least client that will do."""
+def send(daemon, target, body=b"", method=None):
+    """A request over a new connection, with the least client that will do."""
     connection = socket.socket()
     connection.connect(("127.0.0.1", int(daemon.url.rpartition(":")[2])))
-    connection.sendall(
-        f"GET {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n".encode()
-    )
+    head = f"{method or ('POST' if body else 'GET')} {target} HTTP/1.1\r\nHost: localhost\r\n"
+    if body:
+        head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+    connection.sendall(head.encode() + b"Connection: close\r\n\r\n" + body)
     return connection
 
 
-def fetch(daemon, target):
-    with send(daemon, target) as connection:
+def receive(connection):
+    """The status and the body."""
+    with connection:
         answer = b"".join(iter(lambda: connection.recv(1 << 20), b""))
-    assert answer.startswith(b"HTTP/1.1 200"), answer[:500]
-    return answer.partition(b"\r\n\r\n")[2]
+    return int(answer.split(b" ", 2)[1]), answer.partition(b"\r\n\r\n")[2]
+
+
+def fetch(daemon, target, body=b"", method=None):
+    status, answer = receive(send(daemon, target, body, method))
+    assert status < 300, answer[:500]
+    return answer
 
 
 def inventory(daemon, query=""):
@@ -72,12 +79,18 @@ def until_live(daemon):
     wait_until(lambda: inventory(daemon)["complete"], 600)
 
 
-def uncached_fit(daemon, context="*"):
-    """The median time of fits that differ, so that no cache has their answer."""
-    target = f"/v1/fit?context={context}&model=H100&count=2&replicas=16&cpu=8&memory={{}}"
-    return statistics.median(
-        timed(fetch, daemon, target.format(time.time_ns() % 10**10)) for _ in range(100)
-    )
+def new_amount():
+    """Of memory, so that no cache has the answer."""
+    return 10**9 + time.time_ns() % 10**9
+
+
+def fit_times(daemon, context="*", gpus=2, times=200):
+    target = f"/v1/fit?context={context}&model=H100&count={gpus}&replicas=16&cpu=8&memory={{}}"
+    return [timed(fetch, daemon, target.format(new_amount())) for _ in range(times)]
+
+
+def uncached_fit(daemon, context="*", gpus=2):
+    return statistics.median(fit_times(daemon, context, gpus))
 
 
 def time_to_show(daemon, change, count):

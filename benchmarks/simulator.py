@@ -1,6 +1,7 @@
 """The simulated API server over TLS, in a process of its own, for loads beyond the real one."""
 
 import asyncio
+import fnmatch
 import itertools
 import multiprocessing
 import re
@@ -11,10 +12,11 @@ from contextlib import contextmanager
 import trustme
 
 from benchmarks import workload
+from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store, Stored
 from tests.support.control_plane import ControlPlane, collection, encoded
-from tests.support.objects import pod
+from tests.support.objects import device, kueue, pod, resource_slice
 
 _VERSION = b"@VERSION@"
 
@@ -39,8 +41,8 @@ def _put(store, resource, name, content, delete=False):
 
 
 class _Commands:
-    def __init__(self, stores, templates, sizes):
-        self._stores, self._templates, self._sizes = stores, templates, sizes
+    def __init__(self, stores, templates):
+        self._stores, self._templates = stores, templates
         self._churn, self._sent = None, 0
 
     def mark(self, name):
@@ -50,30 +52,39 @@ class _Commands:
     def set_down(self, name, is_down):
         self._stores[name].set_down(is_down)
 
-    def serve_dra(self, version):
-        for store in self._stores.values():
-            store.served = {"resource.k8s.io": version} if version else {}
+    def put(self, name, raw, delete=False):
+        self._stores[name].put(raw, delete=delete)
+        return time.monotonic()
 
-    def churn(self, name, per_second):
-        """Returns how many events were made since the last call."""
+    def serve_every_api(self, is_served):
+        """Some resources are watched only once another has an object, so those get one."""
+        versions = {r.group: r.versions[0] for r in RESOURCES if r.group and is_served}
+        for store in self._stores.values():
+            store.served = versions
+            for raw in (*kueue(8), resource_slice("node-00000", [device("gpu-0")])):
+                store.put(raw)
+
+    def churn(self, pattern, per_second):
+        """In the contexts that match. Returns how many events were made since the last call."""
         if self._churn:
             self._churn.cancel()
-        self._churn = per_second and asyncio.create_task(self._make_events(name, per_second))
+        self._churn = per_second and asyncio.create_task(self._make_events(pattern, per_second))
         sent, self._sent = self._sent, 0
         return sent
 
-    async def _make_events(self, name, per_second):
+    async def _make_events(self, pattern, per_second):
         """Pods come and go, one in six with a GPU, so that every event changes the accounts."""
-        store, nodes = self._stores[name], self._sizes[name]
+        stores = [self._stores[name] for name in fnmatch.filter(self._stores, pattern)]
         pods = [
-            workload.copy_of(self._templates[1 + (i % 6 == 0)], i % nodes, 10**7 + i)
-            for i in range(nodes)
+            (store, *workload.copy_of(self._templates[1 + (i % 6 == 0)], i, 10**7 + i))
+            for i in range(len(stores[-1].objects["nodes"].keys() - {"marker"}))
+            for store in stores
         ]
         steps, started = itertools.cycle(pods), time.monotonic()
         while time.monotonic() < started + 600:
             due = int((time.monotonic() - started) * per_second) - self._sent
             for _ in range(min(due, 50)):
-                pod_name, content = next(steps)
+                store, pod_name, content = next(steps)
                 _put(
                     store,
                     "pods",
@@ -88,15 +99,19 @@ class _Commands:
 async def _serve(pipe, templates, sizes):
     stores = {name: Store(history=50_000) for name in sizes}
     for salt, (name, nodes) in enumerate(sizes.items()):
-        for item in workload.population(templates, nodes, salt):
-            _put(stores[name], *item)
+        if isinstance(nodes, int):
+            for item in workload.population(templates, nodes, salt):
+                _put(stores[name], *item)
+        else:
+            for raw in nodes:
+                stores[name].put(raw)
     next(iter(stores.values())).put(workload.MARKER_NODE)
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     async with serve_stores(stores, ssl_context=tls) as servers:
         trust = {"certificate-authority-data": encoded(authority.cert_pem)}
         pipe.send({name: ({"server": url} | trust, {}) for name, url in servers.items()})
-        commands = _Commands(stores, templates, sizes)
+        commands = _Commands(stores, templates)
         while True:
             name, arguments = await asyncio.to_thread(pipe.recv)
             pipe.send(getattr(commands, name)(*arguments))
@@ -104,7 +119,10 @@ async def _serve(pipe, templates, sizes):
 
 @contextmanager
 def simulator(templates, **nodes_by_context):
-    """Yields a process with `contexts`, and `call` for the commands above."""
+    """A context is a number of nodes, or a list of objects.
+
+    Yields a process with `contexts`, and `call` for the commands above.
+    """
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(
         target=lambda: asyncio.run(_serve(theirs, templates, nodes_by_context))

@@ -1,10 +1,13 @@
 """The benchmark cluster's objects: pods of about 8 KB, as the API server returns them."""
 
+import random
+
 from tests.support.objects import GPU, container, node, pod
 
 PODS_PER_NODE = 30
 GPU_PODS_PER_NODE = 5
 NODE_NAME, POD_NAME = "node-xxxxx", "pod-xxxxxxxx"
+ZONE = "topology.kubernetes.io/zone"
 MARKER_NODE = node("marker", 100_000, "NVIDIA-L4")
 
 
@@ -99,3 +102,16 @@ def population(templates, nodes, salt=0):
                 "pods",
                 *copy_of(templates[1 + (p < GPU_PODS_PER_NODE)], n, n * PODS_PER_NODE + p, salt),
             )
+
+
+def partly_taken(nodes):
+    """Nine nodes in ten have some of their GPUs taken, and no two have the same memory idle."""
+    rng, objects = random.Random(nodes), []
+    for index in range(nodes):
+        name = f"node-{index:05}"
+        labels = {ZONE: f"zone-{index % 3}", "pool": f"pool-{index % 2}"}
+        objects.append(node(name, labels=labels, resources={"cpu": 192, "memory": "2000Gi"}))
+        requests = {"cpu": rng.randint(1, 90), "memory": f"{rng.randint(1, 10**6)}Mi"}
+        gpus = rng.randint(1, 7) if index % 10 else 0
+        objects.append(pod(f"on-{name}", name, gpus, requests=requests, labels={"app": "train"}))
+    return objects

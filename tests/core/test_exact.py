@@ -1,7 +1,10 @@
 """What `exact` promises, the order of contexts, and who is in the way."""
 
+import random
+
 import pytest
 
+from gpu_inventory.core.fit import scan
 from tests.support.answers import client_of, cluster, reasons, whole_cluster
 from tests.support.objects import (
     DRIVER,
@@ -15,6 +18,7 @@ from tests.support.objects import (
     listed,
     node,
     pod,
+    put,
     quota,
     resource_slice,
     taint,
@@ -194,3 +198,46 @@ def test_a_quota_refuses_a_new_pod_and_not_one_that_exists():
 def test_a_small_bare_memory_is_said_to_be_bytes():
     body = cluster(node("n")).fit("H100", 1, memory="512")
     assert (reasons(body), body["exact"]) == (["memory_in_bytes"], True)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_taking_ample_nodes_as_one_changes_no_answer(monkeypatch, seed):
+    rng = random.Random(seed)
+    ledger = whole_ledger(*(node(f"n{i:02}", labels={"half": str(i % 2)}) for i in range(30)))
+
+    def answer(few_lots, manifest):
+        monkeypatch.setattr(scan, "_FEW_LOTS", few_lots)
+        ledger.revision += 1
+        return best(client_of(a=ledger), manifest=manifest)
+
+    def requests(most_cpus):
+        return {"cpu": rng.randint(1, most_cpus), "memory": f"{rng.randint(1, 8 * most_cpus)}Gi"}
+
+    for _ in range(10):
+        for i in rng.sample(range(30), 15):
+            put(ledger, pod(f"p{i}", f"n{i:02}", rng.choice([0, 4, 6]), requests=requests(60)))
+        jobs = [
+            job(
+                f"j{i}",
+                rng.choice([1, 3, 20]),
+                rng.choice([0, 1, 2, 4]),
+                requests=requests(16),
+                nodeSelector=rng.choice([{}, {"half": "0"}]),
+            )
+            for i in range(rng.choice([1, 1, 2, 3]))
+        ]
+        assert answer(0, listed(*jobs)) == answer(1000, listed(*jobs))
+
+
+def test_of_many_contexts_the_best_say_who_is_in_the_way():
+    ledgers = {f"c{i}": whole_ledger(node("n"), pod("p", "n", 1 + i)) for i in range(8)}
+    contexts = client_of(**ledgers).fit(count=1, replicas=8)["contexts"]
+    assert [(c["max_replicas"], len(c["in_the_way"])) for c in contexts] == [
+        (7 - i, int(i < 5)) for i in range(8)
+    ]
+
+
+def test_the_most_pod_sets_are_answered_on_a_thousand_nodes_that_all_differ():
+    nodes = [node(f"n{i}", resources={"memory": 2**40 + i}) for i in range(1000)]
+    jobs = [job(f"j{i}", 2, 1 + i % 4, requests={"cpu": 4}) for i in range(64)]
+    assert whole_cluster(*nodes).fit(manifest=listed(*jobs))["fits"]

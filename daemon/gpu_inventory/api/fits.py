@@ -15,12 +15,15 @@ from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.fit.answer import SEARCH_STEPS, as_scheduled, fit
 from gpu_inventory.core.fit.result import Fit
 from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.growth.pools import Pools
 from gpu_inventory.core.records import Notice
 from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.workloads.pinning import pinned
 
 _EXACT_YES, _YES, _COULD_GROW, _NOT_EXACT_ENOUGH, _NO, _NOT_LIVE = range(6)
 _LEAST_SEARCH_STEPS = 2000
+_MOST_EXPLAINED = 5
+"""Only the best contexts say who is in the way, which costs many times what their no does."""
 
 
 class Judged(NamedTuple):
@@ -44,13 +47,22 @@ def answer(fleet_state: FleetState, question: Question) -> fit_bodies.FitAnswer:
     return judge(fleet_state, question).body
 
 
-def judge(fleet_state: FleetState, question: Question, *, explains: bool = True) -> Verdict:
+def judge(
+    fleet_state: FleetState, question: Question, *, explains: bool = True, grows: bool = True
+) -> Verdict:
+    """While a fit waits, it leaves out who is in the way, and growth unless that ends the wait."""
     selection = fleet_state.select(question.contexts, "contexts")
     steps = max(_LEAST_SEARCH_STEPS, SEARCH_STEPS // len(selection.contexts))
     # A hold writes the store anew, or fails.
     doubt = None if question.hold_seconds else fleet_state.holds_doubt
-    found = [_remembered(c, question, steps, doubt, explains=explains) for c in selection.contexts]
+    one = partial(_remembered, question=question, steps=steps, doubt=doubt, grows=grows)
+    is_few = len(selection.contexts) <= _MOST_EXPLAINED
+    found = [one(context, explains=explains and is_few) for context in selection.contexts]
     found.sort(key=lambda judged: judged.rank)
+    if explains and not is_few:
+        for index, judged in enumerate(found[:_MOST_EXPLAINED]):
+            if judged.body.fits is False:
+                found[index] = one(judged.context, explains=True)
     best, bodies = found[0], [judged.body for judged in found]
 
     fits: bool | None = True
@@ -107,18 +119,31 @@ def with_manifest(
 
 
 def _remembered(
-    context: ContextState, question: Question, steps: int, doubt: Notice | None, *, explains: bool
+    context: ContextState,
+    question: Question,
+    steps: int,
+    doubt: Notice | None,
+    *,
+    explains: bool,
+    grows: bool,
 ) -> Judged:
     if context.state != "live":
         return Judged((_NOT_LIVE, 0, 0), context, None, unknown_fit(context))
-    compute = partial(_judged, context, question, steps, doubt, explains=explains)
+    pools = context.pools if grows or question.grow else None
+    compute = partial(_judged, context, question, steps, doubt, pools, explains=explains)
     if question.key is None:
         return compute()
-    return context.cached((question.key, explains, doubt, context.pools), compute)
+    return context.cached((question.key, explains, doubt, pools), compute)
 
 
 def _judged(
-    context: ContextState, question: Question, steps: int, doubt: Notice | None, *, explains: bool
+    context: ContextState,
+    question: Question,
+    steps: int,
+    doubt: Notice | None,
+    pools: Pools | None,
+    *,
+    explains: bool,
 ) -> Judged:
     ledger, workload, wanted = context.ledger, question.workload, set[Resource[Any]]()
     if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
@@ -126,7 +151,6 @@ def _judged(
             replace(workload, pod_sets=contents.pod_sets),
             contents.wanted - ledger.known,
         )
-    pools = context.pools if explains or question.grow else None
     result = fit(ledger, workload, pools=pools, search_steps=steps, explains=explains)
     result.wanted.update(wanted)
     if doubt and result.fits:

@@ -1,11 +1,14 @@
 """Nodes that are alike, kept together, so that a fit judges each kind once and not each node."""
 
 from bisect import bisect_left, insort
+from collections.abc import Callable
 
 from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.accounts.sheet import Account
 from gpu_inventory.core.records import Frozen, Notice, Requests, Taint
 from gpu_inventory.core.sharing import CardLeft
+
+MOST_SORTED_RESOURCES = 8
 
 
 class Standing(Frozen, frozen=True):
@@ -44,18 +47,57 @@ class Lot:
 
 
 class Shelf:
-    __slots__ = ("lots", "names", "standing", "supply")
+    __slots__ = ("_by_idle", "in_order", "lots", "names", "standing", "supply")
 
     def __init__(self, standing: Standing, supply: Supply | None) -> None:
         self.standing = standing
         self.supply = supply
         self.names: set[str] = set()
+        self.in_order: list[str] = []
         self.lots: dict[tuple[object, ...], Lot] = {}
+        self._by_idle: dict[str, list[Lot]] = {}
+        """For each resource that a fit has asked about, the lots with the least of it first."""
+
+    def with_less(self, resource: str, amount: int) -> list[Lot]:
+        """The lots that have less than that idle, found without a look at the others."""
+        if resource not in self._by_idle:
+            if len(self._by_idle) >= MOST_SORTED_RESOURCES:
+                self._by_idle.clear()
+            self._by_idle[resource] = sorted(self.lots.values(), key=_idle_of(resource))
+        lots = self._by_idle[resource]
+        return lots[: bisect_left(lots, amount, key=_idle_of(resource))]
+
+    def add(self, name: str, idle: dict[str, int]) -> None:
+        self.names.add(name)
+        insort(self.in_order, name)
+        key = (*idle, *idle.values())
+        if key in self.lots:
+            insort(self.lots[key].names, name)
+            return
+        lot = self.lots[key] = Lot(idle, [name])
+        for resource, lots in self._by_idle.items():
+            insort(lots, lot, key=_idle_of(resource))
+
+    def remove(self, name: str, idle: dict[str, int]) -> None:
+        self.names.remove(name)
+        del self.in_order[bisect_left(self.in_order, name)]
+        key = (*idle, *idle.values())
+        lot = self.lots[key]
+        del lot.names[bisect_left(lot.names, name)]
+        if not lot.names:
+            del self.lots[key]
+            for resource, lots in self._by_idle.items():
+                first = bisect_left(lots, idle.get(resource, 0), key=_idle_of(resource))
+                del lots[lots.index(lot, first)]
+
+
+def _idle_of(resource: str) -> Callable[[Lot], int]:
+    return lambda lot: lot.idle.get(resource, 0)
 
 
 class Shelves(dict[tuple[Standing, Supply | None], Shelf]):
     def enter(self, view: NodeView, account: Account | None, sign: int) -> None:
-        node, idle = view.node, view.idle
+        node = view.node
         standing = Standing(
             node.cordoned,
             node.ready,
@@ -69,21 +111,11 @@ class Shelves(dict[tuple[Standing, Supply | None], Shelf]):
         shelf = self.get((standing, supply))
         if shelf is None:
             shelf = self[standing, supply] = Shelf(standing, supply)
-        key = (*idle, *idle.values())
-        lot = shelf.lots.get(key)
         if sign > 0:
-            shelf.names.add(node.name)
-            if lot is None:
-                shelf.lots[key] = Lot(idle, [node.name])
-            else:
-                insort(lot.names, node.name)
-            return
-        assert lot is not None
-        shelf.names.remove(node.name)
-        del lot.names[bisect_left(lot.names, node.name)]
-        if not lot.names:
-            del shelf.lots[key]
-            if not shelf.lots:
+            shelf.add(node.name, view.idle)
+        else:
+            shelf.remove(node.name, view.idle)
+            if not shelf.names:
                 del self[standing, supply]
 
 

@@ -18,7 +18,11 @@ class Fitting:
 
     async def now(self, question: Question) -> Verdict:
         """A resource is watched from the first fit that needs it, which waits a little for it."""
-        verdict = judge(self._fleet.state(), question)
+
+        def ask() -> Verdict:
+            return judge(self._fleet.state(), question, explains=not question.wait_seconds)
+
+        verdict = ask()
         if not verdict.wanted:
             return verdict
         clock = asyncio.get_running_loop().time
@@ -30,15 +34,19 @@ class Fitting:
             if seen == self._fleet.changes:
                 break
             # What has come may point to more, as a claim does to its volume.
-            verdict, seen = judge(self._fleet.state(), question), self._fleet.changes
-        return verdict if seen == self._fleet.changes else judge(self._fleet.state(), question)
+            verdict, seen = ask(), self._fleet.changes
+        return verdict if seen == self._fleet.changes else ask()
 
     async def waited(self, question: Question, deadline: float) -> Verdict:
         """The first answer that ends the wait, or the one at the deadline."""
 
         async def attempt() -> Verdict | None:
-            verdict = judge(self._fleet.state(), question, explains=False)
-            return verdict if not self._is_coming(verdict) and verdict.ends_a_wait else None
+            state = self._fleet.state()
+            verdict = judge(state, question, explains=False, grows=False)
+            if self._is_coming(verdict) or not verdict.ends_a_wait:
+                return None
+            has_pools = any(context.pools for context in state.contexts.values())
+            return judge(state, question, explains=False) if has_pools else verdict
 
         verdict = await self.line.wait(attempt, deadline, self._fleet.changes)
         return verdict or judge(self._fleet.state(), question)

@@ -65,7 +65,7 @@ class Holding:
 
     async def waited(self, question: Question, deadline: float) -> FitAnswer:
         async def attempt() -> FitAnswer | None:
-            if not judge(self._fleet.state(), question, explains=False).body.fits:
+            if not judge(self._fleet.state(), question, explains=False, grows=False).body.fits:
                 return None
             body = await self._attempt(question)
             return body if body.hold else None

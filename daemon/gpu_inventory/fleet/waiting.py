@@ -10,10 +10,7 @@ from gpu_inventory.fleet.fleet import Fleet
 
 T = TypeVar("T")
 
-# A round is followed by a rest this many times as long as its work. However many wait, and however
-# busy the clusters are, they get a quarter of the event loop at most.
-_REST_FACTOR = 3
-_WORK_SECONDS = 0.02
+_WORK_SECONDS = 0.005
 """Of one stretch, after which the loop gets a turn."""
 
 
@@ -110,5 +107,6 @@ class Line(Generic[T]):
     async def _serve(self) -> None:
         while self._waiters:
             seen = self._fleet.changes
-            await asyncio.sleep(_REST_FACTOR * await self.serve_once())
+            # However many wait, and however busy the clusters are, they get half the loop at most.
+            await asyncio.sleep(await self.serve_once())
             await self._fleet.changed(seen, 1)

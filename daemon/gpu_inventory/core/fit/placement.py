@@ -125,11 +125,11 @@ def _nodes_for(
     if index == main:
         return own.fullest_first()
     contested = candidates[main].by_node.keys()
-    if own.by_node.keys() <= contested:
+    if all(contested >= set(taker.names) for taker in own.takers):
         return own.fullest_first()
-    free = own.within(own.by_node.keys() - contested)
     return chain(
-        free.fullest_first(), (pair for pair in own.fullest_first() if pair[0] in contested)
+        (pair for pair in own.fullest_first() if pair[0] not in contested),
+        (pair for pair in own.fullest_first() if pair[0] in contested),
     )
 
 

@@ -1,8 +1,9 @@
 """How many replicas of a pod set each node takes, or why it takes none."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from collections.abc import Set as Names
 from dataclasses import dataclass, field
+from itertools import chain, filterfalse, starmap
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,11 +16,12 @@ from gpu_inventory.core.fit.reasons import POOL_INCOMPLETE, Reason, insufficient
 from gpu_inventory.core.fit.rules import UNLIMITED
 from gpu_inventory.core.fit.workload import DeviceRequest
 from gpu_inventory.core.records import Model, Notice, Requests, RowKey, Taint
-from gpu_inventory.core.shelves import Lot, Shelf, Supply
+from gpu_inventory.core.shelves import MOST_SORTED_RESOURCES, Lot, Shelf, Supply
 from gpu_inventory.core.tallies import tally
 from gpu_inventory.core.view import Group
 
 _DOUBTFUL_NODES = ("mixed_cards", "bad_annotation")
+_FEW_LOTS = 12
 _ANY_SHARE = sharing.CardAsk()
 _ALL_MEMORY = sharing.CardAsk(percent=100)
 
@@ -66,6 +68,11 @@ class Scanner:
         self._filters = filters
         self._device = job.pod_set.device
         self._scan = Scan()
+        self._asked_by_rivals: dict[str, int] = {}
+        for rival in (s for index, s in enumerate(job.pod_sets) if index != job.index):
+            job.snapshot.effort.spend(len(rival.requests) // 4)
+            for resource, amount in rival.requests:
+                tally(self._asked_by_rivals, resource, rival.replicas * amount)
 
     def scan(self, groups: Sequence[Group] | None) -> Scan:
         """Without groups, every node is tried."""
@@ -80,7 +87,7 @@ class Scanner:
 
     def _shelves(self, shelves: Iterable[Shelf], model: Model | None) -> None:
         for shelf in shelves:
-            self._job.snapshot.effort.spend(5 + len(shelf.lots) + len(shelf.names) // 16)
+            self._job.snapshot.effort.spend(5 + len(shelf.names) // 32)
             names: Names[str] = shelf.names
             for each in self._filters:
                 kept = each.keep(shelf.standing, names)
@@ -118,9 +125,34 @@ class Scanner:
             self._lack_devices(shelf, devices, len(names))
         elif names:
             only = None if names is shelf.names else names
-            self._lots(shelf, shelf.lots.values(), only, devices, others)
+            lots: Collection[Lot] = shelf.lots.values()
+            is_usual = devices.room < UNLIMITED and len(others) <= MOST_SORTED_RESOURCES
+            if is_usual and len(shelf.lots) > _FEW_LOTS:
+                lots = self._with_the_ample_as_one(shelf, devices, others)
+            snapshot.effort.spend(len(lots) * (1 + len(others) // 8))
+            self._lots(shelf, lots, only, devices, others)
         if shelf.standing.taints and len(scan.takers) > takers_before:
             scan.assumed.update(untolerated(self._job.pod_set, shelf.standing.taints))
+
+    def _with_the_ample_as_one(
+        self, shelf: Shelf, devices: Devices, others: Requests
+    ) -> Collection[Lot]:
+        """Where only devices can run short, even beside all other pod sets, nodes are alike.
+
+        Their lot has no end of anything else, which can only make a rival seem the greater threat.
+        """
+        rivals = self._asked_by_rivals
+        needed = [(name, devices.room * amount + rivals.get(name, 0)) for name, amount in others]
+        parts = list(starmap(shelf.with_less, needed))
+        if any(2 * len(part) > len(shelf.lots) for part in parts):
+            return shelf.lots.values()
+        plenty = dict.fromkeys(chain(rivals, dict(others)), UNLIMITED)
+        self._job.snapshot.effort.spend(5 + len(plenty) // 16)
+        tight = dict.fromkeys(chain.from_iterable(parts))
+        if not tight:
+            return [Lot(plenty, shelf.in_order)]
+        names = {name for lot in tight for name in lot.names}
+        return [*tight, Lot(plenty, list(filterfalse(names.__contains__, shelf.in_order)))]
 
     def _lots(
         self,
@@ -130,7 +162,7 @@ class Scanner:
         devices: Devices,
         others: Requests,
     ) -> None:
-        """The one loop that grows with the cluster, so the usual lot passes with no call."""
+        """This loop may grow with the cluster, so the usual lot passes with no call."""
         takers, lacks = self._scan.takers, dict[str, int]()
         for lot in lots:
             names = lot.names if only is None else [name for name in lot.names if name in only]

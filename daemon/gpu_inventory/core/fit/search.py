@@ -8,7 +8,7 @@ from gpu_inventory.core.fit.arrangement import Candidate
 from gpu_inventory.core.fit.choices import ModelKey, Option, SetOptions, by_domain, options_for
 from gpu_inventory.core.fit.placement import Outcome, arrange, is_sure
 from gpu_inventory.core.fit.rules import EACH_NODE
-from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.fit.snapshot import Snapshot, TooCostly
 from gpu_inventory.core.fit.workload import PodSet
 from gpu_inventory.core.records import Notice
 
@@ -23,6 +23,7 @@ _ASSUMED = Notice(
     "add the toleration unless admission does",
 )
 _MOST_TRIES = 24
+_STEPS_TO_FINISH = 2000
 
 
 @dataclass
@@ -90,11 +91,13 @@ def _doubts(snapshot: Snapshot, choice: Choice, candidates: Sequence[Candidate])
         for each, own in zip(choice.sets, candidates, strict=True)
     ]
     is_wider = any(wide.total != own.total for wide, own in zip(loose, candidates, strict=True))
-    if not is_sure(snapshot, candidates) or (
-        is_wider and not is_pinned and not is_sure(snapshot, loose)
-    ):
-        doubts.append(PLACEMENT_ORDER)
-    return doubts
+    try:
+        is_safe = is_sure(snapshot, candidates) and (
+            not is_wider or is_pinned or is_sure(snapshot, loose)
+        )
+    except TooCostly:  # The placement stands without its proof.
+        is_safe, snapshot.effort.steps_left = False, _STEPS_TO_FINISH
+    return doubts if is_safe else [*doubts, PLACEMENT_ORDER]
 
 
 def _model_choices(sets: Sequence[SetOptions], main: int) -> Iterator[list[ModelKey]]:
@@ -112,7 +115,7 @@ def _model_choices(sets: Sequence[SetOptions], main: int) -> Iterator[list[Model
 
     def worth_trying(members: list[int], models: set[ModelKey]) -> list[ModelKey]:
         ordered = [model for model in sets[members[0]].by_model if model in models] or [None]
-        if len(sets) == 1:
+        if len(sets) == 1 or len(ordered) == 1:
             return ordered
         lead = main if main in members else members[0]
         ordered.sort(key=lambda model: -sets[lead].option(model).candidate.total)

@@ -16,7 +16,7 @@ from gpu_inventory.core.resources.spec import Resource, S
 from gpu_inventory.core.selectors import NodeTerm, satisfies
 from gpu_inventory.core.view import Group, View
 
-STEPS_PER_NODE = 100
+STEPS_PER_NODE = 80
 """A step is about a microsecond of work."""
 _LEAST_NODES = 1000
 
