@@ -200,7 +200,7 @@ def print_figures(best):
                 best["SkyPilot"]["time"] / best[decoder][what],
                 "× faster",
             )
-        for what in ("CPU", "memory"):
+        for what in ("time", "CPU", "memory"):
             report(
                 f"{decoder}: start-up {what} against one SkyPilot answer",
                 best[decoder][what] / best["SkyPilot"][what],

@@ -1,7 +1,9 @@
-"""Fifteen minutes of churn and random faults, on two real clusters seen through six contexts."""
+"""Fifteen minutes of churn and random faults, on two real clusters seen through eight contexts."""
 
 import asyncio
+import itertools
 import random
+import resource
 import signal
 import statistics
 import sys
@@ -14,11 +16,24 @@ from benchmarks.measure import memory_mib, report
 from gpu_inventory.client import Client
 from tests.support.control_plane import ControlPlane
 from tests.support.daemons import STALE_AFTER, spawn, write_config
+from tests.support.http_proxy import switching_proxy
 from tests.support.objects import node, pod
 from tests.support.relay import Relay
 
 SECONDS = 900
 CALM_SECONDS = 60
+FAULTS = (
+    "API server killed",
+    "etcd frozen",
+    "daemon suspended",
+    "answers cut",
+    "flows dropped",
+    "flows reset",
+    "log unwritable",
+    "server swapped",
+    "pages throttled",
+    "links slowed",
+)
 
 # The real command, which on SIGUSR1 also writes down how many tasks it has.
 WRAPPER = """
@@ -61,6 +76,9 @@ class Cluster:
         self.ended_at[self.state[field]] = time.monotonic()
         self.state[field] = value
 
+    def has_had(self, field, value):
+        return value == self.state[field] or value in self.ended_at
+
     async def churn(self):
         while True:
             async with self.lock:
@@ -68,19 +86,30 @@ class Cluster:
             await asyncio.sleep(self._rng.choice([0.02] * 40 + [0.3] * 20 + [4, 12]))
 
 
-async def inject(rng, clusters, relays, daemon):
-    cluster, relay = rng.choice(clusters), rng.choice(relays)
-    fault = rng.choice(
-        [
-            "API server killed",
-            "etcd frozen",
-            "flows dropped",
-            "flows reset",
-            "answers cut",
-            "daemon suspended",
-        ]
-    )
-    seconds = rng.uniform(2, 25)
+class Detour:
+    """A context behind a proxy, which is behind a relay so that its connections can be broken."""
+
+    def __init__(self, cluster, proxy, relay):
+        self.cluster, self.proxy, self.relay = cluster, proxy, relay
+        self.moved_at = None
+
+    async def swap(self, clusters):
+        self.cluster = next(other for other in clusters if other is not self.cluster)
+        self.proxy.plane, self.moved_at = self.cluster.plane, time.monotonic()
+        await asyncio.sleep(STALE_AFTER + 5)  # Another swap would hide a late notice of this one.
+
+
+async def list_again_while(detours, setting, seconds):
+    for detour in detours:
+        setattr(detour.proxy, setting, True)
+        await detour.relay.hang_up()
+    await asyncio.sleep(seconds)
+    for detour in detours:
+        setattr(detour.proxy, setting, False)
+
+
+async def inject(fault, rng, clusters, relays, detours, daemon):
+    cluster, relay, seconds = rng.choice(clusters), rng.choice(relays), rng.uniform(2, 25)
     if fault == "API server killed":
         async with cluster.lock:
             cluster.plane.kill("kube-apiserver")
@@ -97,9 +126,20 @@ async def inject(rng, clusters, relays, daemon):
         relay.cut_after_bytes = None
     elif fault == "flows dropped":
         relay.drop_flows()
-    else:
+    elif fault == "flows reset":
         await relay.hang_up()
-    return fault
+    elif fault == "log unwritable":
+        limits = resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        await relay.hang_up()
+        await asyncio.sleep(seconds)
+        resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, limits)
+    elif fault == "server swapped":
+        await rng.choice(detours).swap(clusters)
+    elif fault == "pages throttled":
+        await list_again_while(detours, "throttles", seconds)
+    else:
+        await list_again_while(detours, "is_slow", seconds)
 
 
 async def suspend(process, seconds):
@@ -143,6 +183,12 @@ async def main(folder):
             name: cluster.plane.context(port=relay.port)
             for (name, cluster), relay in zip(owners.items(), relays, strict=True)
         }
+        detours = {}
+        for index, cluster in enumerate(clusters):
+            proxy = await stack.enter_async_context(switching_proxy(cluster.plane))
+            relay = await stack.enter_async_context(Relay(proxy.port))
+            detours[f"p{index}"] = Detour(cluster, proxy, relay)
+            contexts[f"p{index}"] = ({"server": f"http://127.0.0.1:{relay.port}"}, {})
         daemon = stack.enter_context(
             spawn(
                 folder,
@@ -165,15 +211,19 @@ async def main(folder):
                 for entry in (
                     entry for entry in body["nodes"] if states[entry["context"]] == "live"
                 ):
-                    cluster = owners[entry["context"]]
+                    detour = detours.get(entry["context"])
+                    cluster = detour.cluster if detour else owners[entry["context"]]
                     for field in cluster.state:
                         value = entry["memory_bytes"][field]
-                        if value != cluster.state[field] and value not in cluster.ended_at:
+                        if not cluster.has_had(field, value):
                             async with cluster.lock:  # A write may be under way.
-                                assert value == cluster.state[field] or value in cluster.ended_at, (
-                                    "a state that never was"
-                                )
-                        wrong_for.append(asked_at - cluster.ended_at.get(value, asked_at))
+                                pass
+                        if cluster.has_had(field, value):
+                            since = cluster.ended_at.get(value, asked_at)
+                        else:
+                            assert detour and detour.moved_at, "a state that never was"
+                            since = detour.moved_at
+                        wrong_for.append(asked_at - since)
 
         async with asyncio.TaskGroup() as group:
             tasks = [
@@ -183,8 +233,12 @@ async def main(folder):
             ends_at = time.monotonic() + SECONDS - CALM_SECONDS
             await asyncio.sleep(CALM_SECONDS - 10)
             before = await footprint(daemon, folder)
-            while time.monotonic() < ends_at:
-                faults[await inject(rng, clusters, relays, daemon)] += 1
+            rounds = (rng.sample(FAULTS, len(FAULTS)) for _ in itertools.count())
+            for fault in itertools.chain.from_iterable(rounds):
+                if time.monotonic() > ends_at:
+                    break
+                await inject(fault, rng, clusters, relays, list(detours.values()), daemon)
+                faults[fault] += 1
                 await asyncio.sleep(rng.uniform(1, 12))
             await asyncio.sleep(CALM_SECONDS - 10)
             after = await footprint(daemon, folder)

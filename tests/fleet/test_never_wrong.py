@@ -187,6 +187,29 @@ async def test_a_throttled_page_is_asked_for_again(tmp_path, monkeypatch, header
         assert (served.counters("a").listed, served.counters("a").errors) == (24, {"throttled": 2})
 
 
+async def test_the_next_page_is_asked_for_while_this_one_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(endpoint, "_PAGE_SIZE", "2")
+    is_asked_for = asyncio.Event()
+
+    @web.middleware
+    async def hold_back_the_first_page(request, handler):
+        answer = await handler(request)
+        if "continue" in request.query:
+            is_asked_for.set()
+        elif request.path.endswith("pods") and request.query.get("limit") == "2":
+            response = web.StreamResponse()
+            await response.prepare(request)
+            await response.write(answer.body[:-10])
+            await is_asked_for.wait()
+            await response.write(answer.body[-10:])
+            return response
+        return answer
+
+    stores = {"a": store_of(node("n"), *(pod(f"p{i}", "n") for i in range(7)))}
+    async with serving_stores(tmp_path, stores, [hold_back_the_first_page]) as served:
+        assert (await served.free("a"), served.counters("a").listed) == (1, 7)
+
+
 async def test_clusters_on_slow_links_leave_a_neighbour_its_turn(tmp_path):
     @web.middleware
     async def trickle(request, handler):

@@ -50,7 +50,7 @@ class Server:
     async def probe_any(self, timeout_seconds):
         return await self.probe(timeout_seconds, f"default/{next(iter(self.pods), '')}")
 
-    async def page(self, token, on_item):
+    async def page(self, token, on_item, on_token, before):
         version, items = self.version, list(self.pods.values())
         await asyncio.sleep(self.list_seconds)
         for raw in items:
@@ -269,7 +269,7 @@ async def test_a_server_without_bookmarks_is_named_as_the_cause(server):
 
 @virtual
 async def test_a_list_that_outlasts_its_token_says_what_to_do(server):
-    async def page(token, on_item):
+    async def page(token, *_):
         if token:
             raise ClusterError("protocol", "too old", status=410)
         return 10, "next"

@@ -1,5 +1,6 @@
 """The requests that we make of one API resource: list, watch and probe."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -63,8 +64,22 @@ class Endpoint:
         selector = f"metadata.name={resource.only[1]}" if resource.only else resource.field_selector
         self._selector = {"fieldSelector": selector} if selector else {}
 
-    async def page(self, token: str, on_item: Sink) -> tuple[int, str]:
-        """One page of a consistent list. Returns its version and the next page's token."""
+    async def page(
+        self,
+        token: str,
+        on_item: Sink,
+        on_token: Callable[[str], None],
+        before: asyncio.Event | None,
+    ) -> tuple[int, str]:
+        """One page of a consistent list. Returns its version and the next page's token.
+
+        `on_token` may hear of that token sooner. No item is passed on until `before` is set.
+        """
+
+        def on_metadata(metadata: Any) -> None:
+            if version_of(metadata) is not None and metadata.get("continue"):
+                on_token(str(metadata["continue"]))
+
         parameters = {
             "limit": _PAGE_SIZE,
             **self._selector,
@@ -76,7 +91,9 @@ class Endpoint:
             timeout_seconds=_PAGE_SECONDS,
             silence_seconds=_PAGE_SILENCE_SECONDS,
         ) as body:
-            metadata = await self._decoder.page(body, _own(on_item))
+            if before:
+                await before.wait()
+            metadata = await self._decoder.page(body, _own(on_item), on_metadata)
         return _list_version(metadata), str(metadata.get("continue") or "")
 
     async def watch(

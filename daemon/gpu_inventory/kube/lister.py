@@ -1,6 +1,7 @@
 """One consistent list, page by page."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from gpu_inventory.kube.endpoint import Endpoint
 from gpu_inventory.kube.errors import ClusterError
 from gpu_inventory.kube.events import Failed, ListAbandoned, Listed, Listener, ListStarted
 from gpu_inventory.kube.limiter import Limiter
-from gpu_inventory.kube.witnesses import Witnesses
+from gpu_inventory.kube.witnesses import MOST_KEPT, Witnesses
 
 T = TypeVar("T")
 
@@ -36,7 +37,8 @@ class Lister:
         self._listener = listener
         self._limiter = limiter
         self._now = now
-        self._witnesses = Witnesses()
+        self._total = 0
+        self._last: deque[Any] = deque(maxlen=MOST_KEPT)
 
     async def reach(self, timeout_seconds: float) -> None:
         """A cluster that cannot be reached fails here, before it takes a place in the queue."""
@@ -53,18 +55,46 @@ class Lister:
     async def _pages(self) -> Listing:
         started_at, token = None, ""
         while True:
-            async with self._limiter.hold(lambda: self._witnesses.total):
+            async with self._limiter.hold(lambda: self._total):
                 turn_ends_at = self._now() + _TURN_SECONDS
                 started_at = self._now() if started_at is None else started_at
                 while self._now() < turn_ends_at:
-                    version, token = await self._page(token, started_at)
+                    version, token = await self._run_of_pages(token, started_at, turn_ends_at)
                     if not token:
                         seconds = self._now() - started_at
-                        return Listing(version, started_at, seconds, self._witnesses)
+                        witnesses = Witnesses(self._total, self._last)
+                        return Listing(version, started_at, seconds, witnesses)
 
-    async def _page(self, token: str, started_at: float) -> tuple[int, str]:
+    async def _run_of_pages(
+        self, token: str, started_at: float, ends_at: float, before: asyncio.Event | None = None
+    ) -> tuple[int, str]:
+        """A page begins with the next one's token, so the server makes that while we read this."""
+        rest: list[asyncio.Task[tuple[int, str]]] = []
+        is_read = asyncio.Event()
+
+        def ask_ahead(following: str) -> None:
+            if following != token and self._now() < ends_at:
+                run = self._run_of_pages(following, started_at, ends_at, is_read)
+                rest.append(asyncio.create_task(run))
+
         try:
-            request = partial(self._endpoint.page, token, self._on_item)
+            last = await self._page(token, started_at, ask_ahead, before)
+            is_read.set()
+            return await rest[0] if rest else last
+        finally:
+            for task in rest:
+                task.cancel()
+            await asyncio.gather(*rest, return_exceptions=True)
+
+    async def _page(
+        self,
+        token: str,
+        started_at: float,
+        on_token: Callable[[str], None],
+        before: asyncio.Event | None,
+    ) -> tuple[int, str]:
+        try:
+            request = partial(self._endpoint.page, token, self._on_item, on_token, before)
             version, following = await self._patiently(request)
         except ClusterError as error:
             if error.status != 410:
@@ -80,7 +110,8 @@ class Lister:
         return version, following
 
     def _on_item(self, raw: Any) -> None:
-        self._witnesses.note(raw, is_new=True)
+        self._total += 1
+        self._last.append(raw)
         self._listener.handle(Listed(raw))
 
     async def _patiently(self, request: Callable[[], Awaitable[T]]) -> T:

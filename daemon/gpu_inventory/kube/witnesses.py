@@ -5,13 +5,13 @@ server's watch cache is stuck. So after each one we ask for an object that we ho
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from gpu_inventory.core.resources.values import object_key
 from gpu_inventory.kube.endpoint import Endpoint, version_of
 
-_MOST_KEPT = 8
+MOST_KEPT = 8
 # k3s may answer from a server that is a second behind, and a change may be on its way to us.
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.1
@@ -31,10 +31,12 @@ def _identity(raw: Any) -> _Identity | None:
 class Witnesses:
     """The few objects that changed last, which are the likeliest to change again."""
 
-    def __init__(self) -> None:
-        self.total = 0
+    def __init__(self, total: int = 0, last: Iterable[Any] = ()) -> None:
+        self.total = total
         """How many objects there are in all."""
         self._kept: dict[str, _Identity | None] = {}
+        for raw in last:
+            self.note(raw, is_new=False)
 
     def note(self, raw: Any, *, is_new: bool, is_deleted: bool = False) -> None:
         if is_new or is_deleted:
@@ -46,7 +48,7 @@ class Witnesses:
 
     def _keep(self, key: str, raw: Any) -> None:
         self._kept[key] = _identity(raw)
-        if len(self._kept) > _MOST_KEPT:
+        if len(self._kept) > MOST_KEPT:
             del self._kept[next(iter(self._kept))]
 
     async def check(

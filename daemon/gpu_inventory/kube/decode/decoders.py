@@ -32,6 +32,10 @@ _ITEMS_PER_TURN = 100
 _UNUSUAL = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
+def _ignore(value: Any) -> None:
+    pass
+
+
 def _too_large() -> ClusterError:
     detail = (
         f"the server sent an object of over {MAX_OBJECT_BYTES >> 20} MiB, which no cluster stores"
@@ -86,14 +90,14 @@ class _Feed:
 
 
 class IjsonDecoder:
-    async def page(self, body: Body, on_item: Sink) -> Any:
-        """Pass on a list's items, and return its `metadata`."""
-        return await self._page(_Feed(body, b""), on_item)
+    async def page(self, body: Body, on_item: Sink, on_metadata: Sink = _ignore) -> Any:
+        """Pass on a list's items, and its `metadata` as soon as that is known. Returns it too."""
+        return await self._page(_Feed(body, b""), on_item, on_metadata)
 
     async def watch(self, body: Body, on_event: Sink) -> None:
         await self._events(_Feed(body, b""), on_event)
 
-    async def _page(self, feed: _Feed, on_item: Sink) -> Any:
+    async def _page(self, feed: _Feed, on_item: Sink, on_metadata: Sink) -> Any:
         found = ijson.sendable_list()
         parser = ijson.items_coro(found, "metadata")
 
@@ -103,6 +107,7 @@ class IjsonDecoder:
                 parser.send(chunk[start : start + 1024])
                 if found:
                     feed.tap = None
+                    on_metadata(found[0])
                     return
 
         feed.tap = tap
@@ -131,18 +136,19 @@ class MsgspecDecoder(IjsonDecoder):
     def __init__(self, resource: Resource[Any]) -> None:
         self._pages, self._lines = decoders(resource)
 
-    async def page(self, body: Body, on_item: Sink) -> Any:
+    async def page(self, body: Body, on_item: Sink, on_metadata: Sink = _ignore) -> Any:
         received = bytearray()
         while chunk := await body.read(_FAST_CHUNK_BYTES):
             received += chunk
             if len(received) > _MOST_PAGE_BYTES:
-                return await self._page(_Feed(body, received), on_item)
+                return await self._page(_Feed(body, received), on_item, on_metadata)
             await asyncio.sleep(0)
         try:
             page = self._pages.decode(received)
         except _UNUSUAL:
-            return await self._page(_Feed(None, received), on_item)
+            return await self._page(_Feed(None, received), on_item, on_metadata)
         del received
+        on_metadata(page["metadata"])
         for index, item in enumerate(page["items"]):
             if index % _ITEMS_PER_TURN == 0:
                 await asyncio.sleep(0)
