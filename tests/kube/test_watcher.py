@@ -288,3 +288,24 @@ async def test_a_watcher_that_is_told_to_distrust_lists_again_at_once(server):
         watcher.distrust("went_back")
         await asyncio.sleep(0.5)
         assert (watcher.names(), watcher.counters.relists) == ({"p"}, {"went_back": 1})
+
+
+@pytest.mark.parametrize("argument", [None, 0.25, 7])
+@virtual
+async def test_a_small_resource_is_watched_for_longer_and_stays_live(server, change_every):
+    async with watching(server, 30) as watcher:
+        assert await observe(watcher, server, 600, change_every) == {True}
+        assert len(server.probed_at) in range(30, 33)
+
+
+@virtual
+async def test_a_proxy_that_ends_watches_after_15_s_gets_shorter_ones(server):
+    watch = server.watch
+
+    async def through_the_proxy(version, seconds, *more):
+        server.ends_after = 15 if seconds > 15 else None
+        await watch(version, seconds, *more)
+
+    server.watch = through_the_proxy
+    async with watching(server, 30) as watcher:
+        assert await observe(watcher, server, 600, 2) == {True}

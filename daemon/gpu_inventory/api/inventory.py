@@ -39,18 +39,14 @@ def inventory(fleet_state: FleetState, query: InventoryQuery) -> Inventory:
 def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> list[Notice]:
     if not patterns:
         return []
-    present = [
-        (c.ledger.naming, name)
-        for c in contexts
-        if c.has_view
-        for name in (
-            *(key.model for key in c.ledger.view.groups),
-            *(row.model for row in headroom(c)),
-        )
-    ]
-    if any(naming.selects(patterns, name) for naming, name in present):
-        return []
-    names = listing({name for _, name in present}, 50)
+    present: set[str] = set()
+    for context in (context for context in contexts if context.has_view):
+        own = {key.model for key in context.ledger.view.groups}
+        own.update(row.model for row in headroom(context))
+        if any(context.ledger.naming.selects(patterns, name) for name in own):
+            return []
+        present |= own
+    names = listing(present, 50)
     return [Notice("unknown_model", f"no context has {listing(patterns, 5)}; present are: {names}")]
 
 

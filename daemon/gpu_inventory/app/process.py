@@ -30,7 +30,7 @@ def tune_process() -> None:
     # The loop waits this long for the interpreter each time, while a scrape renders.
     sys.setswitchinterval(0.0005)
     # asyncio keeps several buffers of this size for each TLS connection; its default is 256 KiB.
-    asyncio.sslproto.SSLProtocol.max_size = 1 << 17
+    asyncio.sslproto.SSLProtocol.max_size = 1 << 15
     gc.freeze()
     # Decoded objects die by reference count within a chunk; collecting amid one only costs time.
     gc.set_threshold(20_000)
@@ -43,8 +43,12 @@ def _collect() -> None:
 
     The collector counts objects, so by itself it would let those pile up for hours.
     """
-    asyncio.get_running_loop().call_later(_COLLECT_SECONDS, _collect)
+    loop = asyncio.get_running_loop()
+    started = loop.time()
     gc.collect()
+    # A large fleet's collection is costly, so it gets a thousandth of the time at most.
+    rest_seconds = min(1000 * (loop.time() - started), 10 * _COLLECT_SECONDS)
+    loop.call_later(max(_COLLECT_SECONDS, rest_seconds), _collect)
 
 
 def raise_file_limit() -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -99,12 +99,13 @@ class Connection:
         timeout_seconds: float,
         method: str = "GET",
         body: object = None,
+        shape: Any = dict[str, Any],
     ) -> dict[str, Any]:
-        """A JSON answer of one object or so, whole."""
+        """A JSON answer of one object or so: whole, or the fields of a TypedDict."""
         async with self.open(
             path, parameters, timeout_seconds=timeout_seconds, method=method, body=body
         ) as content:
-            answer = await _whole_json(content)
+            answer = await _whole_json(content, shape)
         if not answer:
             detail = (
                 f"{self._host} did not answer with JSON; is it the API server, or a proxy's page?"
@@ -160,11 +161,11 @@ class Connection:
                 await pool.session.close()
 
 
-async def _whole_json(body: Body) -> dict[str, Any]:
+async def _whole_json(body: Body, shape: Any = dict[str, Any]) -> dict[str, Any]:
     content = bytearray()
     while len(content) < _MOST_WHOLE_BYTES and (chunk := await body.read(_MOST_WHOLE_BYTES)):
         content += chunk
     try:
-        return msgspec.json.decode(content, type=dict[str, Any])
+        return cast(dict[str, Any], msgspec.json.decode(content, type=shape))
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return {}

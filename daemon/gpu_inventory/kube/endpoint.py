@@ -8,6 +8,7 @@ from gpu_inventory.config.settings import DecoderName
 from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.decode.decoders import Sink, make_decoder
+from gpu_inventory.kube.decode.wire_fields import Identities
 from gpu_inventory.kube.errors import ClusterError, SinkError
 
 _PAGE_SIZE = "500"
@@ -130,7 +131,9 @@ class Endpoint:
         return await self._one(self._path, {"limit": "1", **self._selector}, timeout_seconds)
 
     async def _one(self, path: str, parameters: dict[str, str], timeout_seconds: float) -> Probed:
-        answer = await self.connection.fetch(path, parameters, timeout_seconds=timeout_seconds)
+        answer = await self.connection.fetch(
+            path, parameters, timeout_seconds=timeout_seconds, shape=Identities
+        )
         items = answer.get("items")
         found = items[0] if items and isinstance(items, list) else None
         return Probed(_list_version(answer.get("metadata")), found)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Self
 
 SHORTEST_WATCH_SECONDS = 5
+MOST_SMALL_OBJECTS = 2500
+"""So many are listed in about a second."""
 
 # The server sends a bookmark about 2 s before a watch ends, so later changes have none.
 _UNPROVEN_SECONDS = 3
@@ -19,10 +21,13 @@ _DEADLINE_SLACK_SECONDS = 3
 _RECOVERY_SECONDS = 10
 
 
-def watch_seconds(stale_after_seconds: float, *, is_large: bool) -> int:
-    """A large resource leaves itself time to be listed again. A small one saves requests."""
-    seconds = stale_after_seconds / 3 if is_large else stale_after_seconds - _RECOVERY_SECONDS
-    return int(min(seconds, _LONGEST_WATCH_SECONDS))
+def short_watch_seconds(stale_after_seconds: float) -> int:
+    """Leaves a large resource the time to be listed again."""
+    return int(min(stale_after_seconds / 3, _LONGEST_WATCH_SECONDS))
+
+
+def long_watch_seconds(stale_after_seconds: float) -> int:
+    return int(min(stale_after_seconds - _RECOVERY_SECONDS, _LONGEST_WATCH_SECONDS))
 
 
 class WatchProof:

@@ -11,13 +11,18 @@ from gpu_inventory.kube.auth.credentials import TlsMaterial
 from gpu_inventory.kube.errors import ClusterError
 from gpu_inventory.kube.target import Target
 
+_IDLE_SECONDS = 55
+"""A probe's connection lasts until the next probe, which saves a handshake."""
+
 
 def open_session(
     target: Target, material: TlsMaterial, socks_url: str | None
 ) -> aiohttp.ClientSession:
     context = _tls_context(target, material)
     if socks_url is None:
-        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=context))
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=context, keepalive_timeout=_IDLE_SECONDS)
+        )
 
     from aiohttp_socks import ProxyConnector
 
@@ -26,7 +31,9 @@ def open_session(
             "config", "tls-server-name does not work through SOCKS; use an HTTP proxy"
         )
     try:
-        connector = ProxyConnector.from_url(socks_url, rdns=True, ssl=context)
+        connector = ProxyConnector.from_url(
+            socks_url, rdns=True, ssl=context, keepalive_timeout=_IDLE_SECONDS
+        )
     except ValueError as error:
         raise ClusterError("config", "write the SOCKS proxy as socks5://HOST:PORT") from error
     return aiohttp.ClientSession(connector=connector)

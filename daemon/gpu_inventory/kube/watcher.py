@@ -12,7 +12,13 @@ from gpu_inventory.kube.backoff import Backoff
 from gpu_inventory.kube.endpoint import Endpoint, version_of
 from gpu_inventory.kube.errors import ClusterError
 from gpu_inventory.kube.events import Listener, ListReason
-from gpu_inventory.kube.freshness import SHORTEST_WATCH_SECONDS, WatchProof, watch_seconds
+from gpu_inventory.kube.freshness import (
+    MOST_SMALL_OBJECTS,
+    SHORTEST_WATCH_SECONDS,
+    WatchProof,
+    long_watch_seconds,
+    short_watch_seconds,
+)
 from gpu_inventory.kube.limiter import Limiter
 from gpu_inventory.kube.lister import Lister, Listing
 from gpu_inventory.kube.witnesses import Witnesses
@@ -55,6 +61,8 @@ class State:
     was_refused: bool = False
     """By a 401, 403 or 429, after which nothing was missed."""
     audit_at: float = 0
+    unproven_long_watches: int = 0
+    """In a row. A proxy may cut them, so after two we keep to short ones until the next audit."""
 
 
 class _MustList(ClusterError):
@@ -72,7 +80,7 @@ class Watcher:
         self._listener = listener
         self._env = env
         self._backoff = Backoff(env.stale_after_seconds / 2)
-        self._watch_seconds = watch_seconds(env.stale_after_seconds, is_large=env.is_anchor)
+        self._short_seconds = short_watch_seconds(env.stale_after_seconds)
         self._following: tuple[asyncio.Timeout, list[ListReason]] | None = None
 
     async def run(self, *, once: bool = False, give_up_on: tuple[int, ...] = ()) -> None:
@@ -123,7 +131,7 @@ class Watcher:
     async def _read_pages(self) -> Listing:
         lister = Lister(self._endpoint, self._listener, self._env.limiter, self._env.now)
         if self._env.is_anchor:
-            await lister.reach(self._watch_seconds)
+            await lister.reach(self._short_seconds)
         return await lister.run()
 
     def _adopt(self, listing: Listing, reason: ListReason) -> None:
@@ -159,8 +167,12 @@ class Watcher:
         seconds = SHORTEST_WATCH_SECONDS  # A long list needs its confirmation soon.
         while True:
             started_at = now()
+            is_long = seconds > self._short_seconds
+            self.state.unproven_long_watches += is_long
             proven_at = await self._watch(seconds)
-            seconds = self._watch_seconds
+            if is_long and proven_at is not None:
+                self.state.unproven_long_watches = 0
+            seconds = SHORTEST_WATCH_SECONDS if proven_at is None else self._next_watch_seconds()
             if audit and audit.done():
                 self._finish_audit(audit.result())
                 audit = None
@@ -169,6 +181,13 @@ class Watcher:
                 await asyncio.sleep(max(0, started_at + self._backoff.next_seconds() - now()))
             if audit is None and now() >= self.state.audit_at:
                 audit = tasks.create_task(self._audit())
+
+    def _next_watch_seconds(self) -> int:
+        """A resource that is soon listed again needs less time to recover, and saves requests."""
+        state = self.state
+        if state.witnesses.total > MOST_SMALL_OBJECTS or state.unproven_long_watches >= 2:
+            return self._short_seconds
+        return long_watch_seconds(self._env.stale_after_seconds)
 
     async def _watch(self, seconds: int) -> float | None:
         """One watch. Returns the time up to which it proves the view, if it does."""
@@ -220,7 +239,7 @@ class Watcher:
         state = self.state
         if self._env.is_anchor:
             verdict = await state.witnesses.check(
-                self._endpoint, lambda: state.version, self._watch_seconds
+                self._endpoint, lambda: state.version, self._short_seconds
             )
             if verdict != "agrees":
                 self._listener.handle(events.Failed(ClusterError("protocol", _DOUBTS[verdict])))
@@ -249,5 +268,6 @@ class Watcher:
         if listing is None:
             return
         self._adopt(listing, "periodic")
+        self.state.unproven_long_watches = 0
         if listing.version > self.state.version:
             self.state.version, self.state.witnesses = listing.version, listing.witnesses

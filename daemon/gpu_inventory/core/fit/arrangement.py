@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as Names
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
+from operator import itemgetter
 
 from gpu_inventory.core.fit.rules import Rule
 from gpu_inventory.core.fit.scan import Devices, Taker
@@ -58,15 +59,8 @@ class Candidate:
 
         for _, alike in groupby(sorted(self.takers, key=fullness), fullness):
             # Each one's names are sorted, so the first few can be had without sorting them all.
-            heap = [(taker.names[0], order, 0, taker) for order, taker in enumerate(alike)]
-            heapq.heapify(heap)
-            while heap:
-                name, order, position, taker = heap[0]
-                yield name, taker
-                if position + 1 < len(taker.names):
-                    heapq.heapreplace(heap, (taker.names[position + 1], order, position + 1, taker))
-                else:
-                    heapq.heappop(heap)
+            pairs = [zip(taker.names, repeat(taker)) for taker in alike]
+            yield from pairs[0] if len(pairs) == 1 else heapq.merge(*pairs, key=itemgetter(0))
 
 
 def devices_taken(pod_set: PodSet, devices: Devices, pods: int) -> int:

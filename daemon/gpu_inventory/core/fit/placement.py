@@ -42,6 +42,9 @@ def arrange(snapshot: Snapshot, candidates: Sequence[Candidate], main: int) -> O
     if is_impossible and known_room is not None:
         return Outcome(False, True, known_room, candidates=candidates)
 
+    if known_room is not None and not candidates[main].rules:
+        return Outcome(True, False, known_room, [_alone(candidates[main])], candidates)
+
     best = Outcome(False, candidates=candidates)
     for start, narrowed in _starts(snapshot, candidates):
         for is_main_first in (
@@ -64,6 +67,17 @@ def arrange(snapshot: Snapshot, candidates: Sequence[Candidate], main: int) -> O
     arrangement.clear()
     best.is_certain = exists is False
     return best
+
+
+def _alone(candidate: Candidate) -> dict[str, tuple[int, Taker]]:
+    """The usual case: one set that has room, and no rules."""
+    placement, left = {}, candidate.pod_set.replicas
+    for name, taker in candidate.fullest_first():
+        if left <= 0:
+            break
+        placement[name] = (min(left, taker.room), taker)
+        left -= taker.room
+    return placement
 
 
 def is_sure(snapshot: Snapshot, candidates: Sequence[Candidate]) -> bool:

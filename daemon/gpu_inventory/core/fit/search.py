@@ -102,6 +102,9 @@ def _doubts(snapshot: Snapshot, choice: Choice, candidates: Sequence[Candidate])
 
 def _model_choices(sets: Sequence[SetOptions], main: int) -> Iterator[list[ModelKey]]:
     """A workload's sets that ask for one resource get one model, if their selectors allow one."""
+    if len(sets) == 1:
+        yield from ([model] for model in sets[0].by_model or [None])
+        return
     ties: list[tuple[list[int], set[ModelKey]]] = []
     for index, each in enumerate(sets):
         tie = next(
@@ -115,7 +118,7 @@ def _model_choices(sets: Sequence[SetOptions], main: int) -> Iterator[list[Model
 
     def worth_trying(members: list[int], models: set[ModelKey]) -> list[ModelKey]:
         ordered = [model for model in sets[members[0]].by_model if model in models] or [None]
-        if len(sets) == 1 or len(ordered) == 1:
+        if len(ordered) == 1:
             return ordered
         lead = main if main in members else members[0]
         ordered.sort(key=lambda model: -sets[lead].option(model).candidate.total)

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypedDict, TypeVar
 
 import msgspec
 
-from gpu_inventory.core.resources.spec import Resource, WireFields
+from gpu_inventory.core.resources.spec import METADATA, Resource, WireFields
 
 T = TypeVar("T")
 
@@ -30,6 +30,10 @@ def _as_type(fields: WireFields) -> Any:
         else:
             types[name] = _as_type(parts) | None
     return TypedDict("Fields", types, total=False)  # type: ignore[operator]
+
+
+Identities = _as_type({"metadata": None, "items": [{"metadata": METADATA}]})
+"""A list, with only what tells its objects apart."""
 
 
 @cache
