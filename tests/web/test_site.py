@@ -8,8 +8,10 @@ import openapi_spec_validator
 import pytest
 import yaml
 from aiohttp import web
+from msgspec import inspect
 
-from gpu_inventory.api import bodies
+from gpu_inventory.api.fit_bodies import FitAnswer
+from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.app.process import raise_file_limit
 from gpu_inventory.client import types
 from gpu_inventory.web import fits, problems, site
@@ -48,15 +50,33 @@ async def test_real_answers_match_the_openapi_document(tmp_path):
                 )
 
 
-def test_the_clients_types_name_the_fields_of_the_bodies():
-    names = [
-        name for name in vars(types) if hasattr(getattr(bodies, name, None), "__struct_fields__")
-    ]
-    assert len(names) > 15
-    for name in names:
-        assert set(getattr(types, name).__annotations__) == set(
-            getattr(bodies, name).__struct_encode_fields__
-        ) - {"continue"}
+def assert_same_shape(ours, theirs, path):
+    """`theirs` may be looser in three ways: plain text for an enum, a plain dict, a null more."""
+    if isinstance(theirs, inspect.UnionType) or isinstance(ours, inspect.UnionType):
+        ours, theirs = (getattr(each, "types", (each,)) for each in (ours, theirs))
+        assert inspect.NoneType() in theirs or inspect.NoneType() not in ours, path
+        (ours,), (theirs,) = (
+            [part for part in each if part != inspect.NoneType()] for each in (ours, theirs)
+        )
+    if isinstance(theirs, inspect.TypedDictType):
+        fields = {field.encode_name: field for field in ours.fields if field.name != "next"}
+        assert fields.keys() == {field.name for field in theirs.fields}, path
+        for field in theirs.fields:
+            assert_same_shape(fields[field.name].type, field.type, f"{path}.{field.name}")
+    elif isinstance(theirs, inspect.ListType):
+        assert_same_shape(ours.item_type, theirs.item_type, path)
+    elif isinstance(theirs, inspect.DictType):
+        assert isinstance(ours, inspect.DictType | inspect.StructType), path
+    else:
+        assert theirs == (inspect.StrType() if isinstance(ours, inspect.LiteralType) else ours), (
+            path
+        )
+
+
+@pytest.mark.parametrize("body", [FitAnswer, *(route.body for route in ROUTES.values())])
+def test_the_clients_types_are_the_bodies_in_full(body):
+    ours, theirs = map(inspect.type_info, (body, getattr(types, body.__name__)))
+    assert_same_shape(ours, theirs, body.__name__)
 
 
 async def problem_of(request, status):

@@ -61,6 +61,9 @@ def nodes(body: types.Nodes) -> list[Line]:
             for r in node["reasons"]
         ]
         left = [_left(node["cpu_millis"], 1000), _left(node["memory_bytes"], 2**30, "Gi")]
+        if (missing := node.get("missing")) and not node["accelerators"]:
+            remark = ("missing", "red")
+            rows.append([node["context"], node["name"], missing, "-", "-", "", *left, remark])
         for row, model in zip(node["accelerators"], model_names(node["accelerators"]), strict=True):
             remarks = (", ".join(reasons + notes(row)), "yellow" if reasons else "")
             rows.append(

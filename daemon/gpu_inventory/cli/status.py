@@ -121,9 +121,10 @@ def _body(client: Client, view: str, contexts: tuple[str, ...], flags: Flags) ->
     chosen = {"context": contexts, "model": flags["model"]}
     match view:
         case "nodes":
-            return _only(
-                client.nodes(min_free=flags["min_free"] or 0, **chosen), view, "name", flags["node"]
-            )
+            # A table also shows the nodes that should have accelerators and offer none.
+            is_table = flags["output"] == "table"
+            nodes = client.nodes(min_free=flags["min_free"] or 0, all=is_table, **chosen)
+            return _only(nodes, view, "name", flags["node"])
         case "pods":
             return client.pods(node=flags["node"], namespace=flags["namespace"], **chosen)
         case "namespaces":

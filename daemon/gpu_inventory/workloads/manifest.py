@@ -110,10 +110,10 @@ class Manifest:
     def _no_workload(self) -> InputError:
         kinds = {shorten(document.at("kind").text(), 60) for document in self._documents}
         known = {kind.name for kind in KINDS}
-        detail = (
-            f"it holds no workload (its kinds: {listing(kinds)}); "
-            f"{suggest(min(kinds, default=''), known)}"
-        )
+        advice = suggest(min(kinds, default=""), known)
+        if namesake := next((kind for kind in KINDS if kind.name in kinds), None):
+            advice = f"the API group of a {namesake.name} is {namesake.group or 'the core one'}"
+        detail = f"it holds no workload (its kinds: {listing(kinds)}); {advice}"
         return InputError(detail, "manifest.kind")
 
 

@@ -80,7 +80,11 @@ class Submission:
             local = snapshot.find(LOCAL_QUEUES, f"{self._first.home}/{name}")
             if local is None and not named:
                 return Admission()
-            if not is_known or LOCAL_QUEUES in snapshot.ledger.absent:
+            if LOCAL_QUEUES in snapshot.ledger.absent:
+                detail = f"it names the queue {name}, and the cluster has no Kueue"
+                snapshot.doubt(Notice("queue", detail), only_lowers=True)
+                return Admission(admitted=None, queue=name)
+            if not is_known:
                 raise Unread
             if local is None:
                 verdict = refused(f"there is no LocalQueue {name} in {self._first.home}")

@@ -1,0 +1,89 @@
+"""The resources that a cluster may lack, forbid or lose."""
+
+import asyncio
+from collections import Counter
+
+from aiohttp import web
+
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.demo.server import status
+from tests.support.answers import reasons
+from tests.support.daemons import eventually, serving_stores, store_of
+from tests.support.objects import GPU, device, kueue, node, pod, quota, resource_slice, thing
+
+
+def with_every_api(*objects):
+    store = store_of(node("n"), *objects)
+    store.served = {r.group: r.versions[0] for r in RESOURCES if r.group}
+    return store
+
+
+class Front:
+    """Counts the requests for each resource, and refuses those for the forbidden ones."""
+
+    def __init__(self, *forbidden):
+        self.requests, self.forbidden = Counter(), set(forbidden)
+
+    @web.middleware
+    async def middleware(self, request, handler):
+        resource = request.path.rpartition("/")[2]
+        self.requests[resource] += 1
+        if resource in self.forbidden:
+            return web.json_response(status(403, "Forbidden", "no"), status=403)
+        return await handler(request)
+
+
+async def test_a_quiet_context_with_every_api_makes_at_most_60_requests_a_minute(tmp_path):
+    store, front = with_every_api(*kueue(8), resource_slice("n", [device("gpu-0")])), Front()
+    async with serving_stores(tmp_path, {"a": store}, [front.middleware], stale_after_seconds=30):
+        await asyncio.sleep(10)
+        front.requests.clear()
+        await asyncio.sleep(40)
+        assert {"resourcequotas", "clusterqueues", "deviceclasses"} <= front.requests.keys()
+        assert front.requests.total() <= 40
+
+
+async def test_a_class_is_watched_from_the_first_fit_that_names_it(tmp_path):
+    runtime = thing("RuntimeClass", "kata", overhead={"podFixed": {"cpu": "40"}})
+    store, front = with_every_api(runtime), Front()
+    async with serving_stores(tmp_path, {"a": store}, [front.middleware]) as served:
+
+        async def room():
+            body = await served.fit(manifest=pod("p", runtimeClassName="kata"))
+            return body["exact"], body["contexts"][0]["max_replicas"]
+
+        assert (await served.fit(manifest=pod("p")))["exact"]
+        assert "runtimeclasses" not in front.requests
+        await eventually(room, (True, 1))
+        store.put(runtime | {"overhead": {"podFixed": {"cpu": "20"}}})
+        await eventually(room, (True, 3))
+
+
+async def test_without_the_optional_rights_only_what_needs_them_is_in_doubt(tmp_path):
+    store = with_every_api(quota("q", {f"requests.{GPU}": 0}), *kueue(0))
+    front = Front(*(r.plural for r in RESOURCES if r.chart_value))
+    async with serving_stores(tmp_path, {"a": store}, [front.middleware]) as served:
+        plain = await served.fit(count=1, namespace="default")
+        assert (plain["fits"], plain["exact"]) == (True, True)
+        assert set(plain["contexts"][0]["admission"]["unchecked"]) == {
+            "resourcequotas",
+            "limitranges",
+        }
+        assert (await served.fit(count=1, namespace="default", exact_only=True))["fits"] is None
+        classed = await served.fit(manifest=pod("p", runtimeClassName="kata"))
+        assert (classed["exact"], reasons(classed)) == (False, ["runtime_class"])
+
+        front.forbidden.clear()
+
+        async def fits():
+            return (await served.fit(count=1, namespace="default"))["fits"]
+
+        await eventually(fits, False)
+        assert served.states() == {"a": "live"}
+
+
+async def test_a_queue_where_there_is_no_kueue_is_in_doubt_only_if_the_job_has_room(tmp_path):
+    async with serving_stores(tmp_path, {"a": store_of(node("n"))}) as served:
+        yes, no = [await served.fit(count=n, namespace="default", queue="q") for n in (8, 9)]
+        assert (yes["fits"], yes["exact"], no["fits"], no["exact"]) == (True, False, False, True)
+        assert "has no Kueue" in yes["warnings"][0]["detail"]
