@@ -1,8 +1,8 @@
 import pytest
 
 from gpu_inventory.core.errors import InputError
-from tests.support.answers import client_of, cluster
-from tests.support.objects import GPU, H100, ledger_of, node, pod, taint
+from tests.support.answers import client_of, cluster, reasons, whole_cluster
+from tests.support.objects import GPU, H100, kueue, ledger_of, node, pod, taint
 
 
 def names(body, key):
@@ -112,3 +112,8 @@ def test_totals_count_a_node_once_and_only_from_live_contexts():
     ledgers = {name: ledger_of(twin, node(name)) for name in "abc"}
     assert client_of({"a": "stale"}, **ledgers).inventory()["totals"][0]["free"] == 24
     assert client_of(**ledgers).inventory(context="c")["totals"][0]["free"] == 16
+
+
+def test_a_queue_that_cannot_be_understood_is_left_out_with_a_warning():
+    body = whole_cluster(node("n"), *kueue("many")).queues()
+    assert (body["queues"], reasons(body)) == ([], ["unreadable_object"])

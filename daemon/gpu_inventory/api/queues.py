@@ -11,9 +11,10 @@ from gpu_inventory.core.admission.quotas import CLASS_DEVICES
 from gpu_inventory.core.admission.verdict import QuotaKey
 from gpu_inventory.core.fit.steps.devices import is_device
 from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.notices import unreadable_notices
 from gpu_inventory.core.records import Notice
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
-from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
+from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, COHORTS
 from gpu_inventory.core.resources.quotas import QUOTAS
 
 
@@ -26,6 +27,11 @@ def queues(fleet_state: FleetState, query: ContextsQuery) -> bodies.Queues:
             warnings.append(
                 Notice("unchecked", f"{context.name}: its {' and '.join(unread)} cannot be read")
             )
+        warnings += (
+            Notice(notice.reason, f"{context.name}: {notice.detail}")
+            for resource in (QUOTAS, CLUSTER_QUEUES, COHORTS)
+            for notice in unreadable_notices(context.ledger, resource)
+        )
     return bodies.Queues(
         revision, complete, warnings, states, [q for c in contexts for q in queue_rows(c)]
     )

@@ -1,6 +1,8 @@
 """What a person should know about a context's counts."""
 
+from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from gpu_inventory.core.errors import listing
 from gpu_inventory.core.ledger import Ledger
@@ -8,6 +10,7 @@ from gpu_inventory.core.records import Notice
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.resources.slices import SLICES
+from gpu_inventory.core.resources.spec import Resource
 
 PODS_MAY_BE_HIDDEN = Notice(
     "pods_may_be_hidden",
@@ -28,18 +31,20 @@ def may_hide_pods(ledger: Ledger) -> bool:
     )
 
 
+def unreadable_notices(ledger: Ledger, resource: Resource[Any]) -> Iterator[Notice]:
+    unreadable = ledger.counted(resource).unreadable
+    for key, record in islice(unreadable.items(), _MOST_OF_A_KIND):
+        effect = f"node {record.node} offers nothing" if record.node else "it is left out"
+        detail = f"{resource.kind.lower()} {key} cannot be understood ({record.detail}): {effect}"
+        yield Notice("unreadable_object", detail)
+    if (more := len(unreadable) - _MOST_OF_A_KIND) > 0:
+        yield Notice("unreadable_object", f"so it is with {more} more {resource.plural}")
+
+
 def ledger_notices(ledger: Ledger, *, usage_known: bool) -> list[Notice]:
     notices = [PODS_MAY_BE_HIDDEN] if usage_known and may_hide_pods(ledger) else []
     for resource in RESOURCES:
-        unreadable = ledger.counted(resource).unreadable
-        for key, record in islice(unreadable.items(), _MOST_OF_A_KIND):
-            effect = f"node {record.node} offers nothing" if record.node else "it is left out"
-            what = f"{resource.kind.lower()} {key}"
-            detail = f"{what} cannot be understood ({record.detail}): {effect}"
-            notices.append(Notice("unreadable_object", detail))
-        if (more := len(unreadable) - _MOST_OF_A_KIND) > 0:
-            detail = f"so it is with {more} more {resource.plural}"
-            notices.append(Notice("unreadable_object", detail))
+        notices += unreadable_notices(ledger, resource)
     for notice, names in islice(ledger.view.notices.items(), _MOST_OF_A_KIND):
         notices.append(Notice(notice.reason, f"node {listing(names, 3)}: {notice.detail}"))
     notices += islice(ledger.counted(SLICES).notices, _MOST_OF_A_KIND)
