@@ -35,12 +35,24 @@ FAULTS = (
     "links slowed",
 )
 
-# The real command, which on SIGUSR1 also writes down how many tasks it has.
+# The real command, which on SIGUSR1 also writes down its tasks, its Python objects, and what it has
+# of glibc's heap. Unlike the resident size, that leaves out the free space that the allocator keeps.
 WRAPPER = """
-import asyncio, pathlib, signal
+import asyncio, ctypes, pathlib, signal, sys
 from gpu_inventory.cli.main import main
-file = pathlib.Path("tasks")
-signal.signal(signal.SIGUSR1, lambda *_: file.write_text(str(len(asyncio.all_tasks()))))
+
+class Heap(ctypes.Structure):
+    _fields_ = [("sizes", ctypes.c_size_t * 10)]
+
+mallinfo2 = ctypes.CDLL(None).mallinfo2
+mallinfo2.restype = Heap
+
+def write(*_):
+    sizes = mallinfo2().sizes
+    figures = len(asyncio.all_tasks()), sys.getallocatedblocks(), (sizes[4] + sizes[7]) / 2**20
+    pathlib.Path("figures").write_text(" ".join(map(str, figures)))
+
+signal.signal(signal.SIGUSR1, write)
 main()
 """
 
@@ -155,16 +167,10 @@ async def footprint(daemon, folder):
         daemon.send_signal(signal.SIGUSR1)
         await asyncio.sleep(1)
         files = len(list(Path(f"/proc/{daemon.pid}/fd").iterdir()))
-        samples.append(
-            (memory_mib(daemon.pid, "VmRSS"), int((folder / "tasks").read_text()), files)
-        )
-    return dict(
-        zip(
-            ("memory, MiB", "tasks", "open files"),
-            map(statistics.median, zip(*samples, strict=True)),
-            strict=True,
-        )
-    )
+        own = map(float, (folder / "figures").read_text().split())
+        samples.append((memory_mib(daemon.pid, "VmRSS"), files, *own))
+    names = ("memory, MiB", "open files", "tasks", "Python objects", "heap in use, MiB")
+    return dict(zip(names, map(statistics.median, zip(*samples, strict=True)), strict=True))
 
 
 async def main(folder):

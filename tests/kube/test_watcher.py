@@ -31,13 +31,13 @@ class Server:
     def __init__(self):
         self.connection = Connection(Target(server="http://127.0.0.1"), Limiter(1))
         self.version, self.pods, self.events, self.probed_at = 10, {}, [], []
-        self.error = self.watch_error = self.ends_after = None
+        self.error = self.watch_error = self.ends_after = self.uid = None
         self.bookmarks, self.list_seconds, self.tick_seconds = True, 0.1, 0.1
 
     def add(self, name, *, tell=True):
         self.version += 1
         self.pods[name] = pod(name, "n")
-        self.pods[name]["metadata"]["resourceVersion"] = str(self.version)
+        self.pods[name]["metadata"] |= {"resourceVersion": str(self.version), "uid": self.uid}
         self.events += [(self.version, self.pods[name])] * tell
 
     async def probe(self, timeout_seconds, key=""):
@@ -309,3 +309,32 @@ async def test_a_proxy_that_ends_watches_after_15_s_gets_shorter_ones(server):
     server.watch = through_the_proxy
     async with watching(server, 30) as watcher:
         assert await observe(watcher, server, 600, 2) == {True}
+
+
+@pytest.mark.parametrize("argument", ["other", "p"])
+@virtual
+async def test_a_swap_to_a_busy_cluster_is_noticed_whatever_its_objects_are_called(server, prefix):
+    for name in ("old", *(f"p{index}" for index in range(10))):
+        server.add(name)
+    async with watching(server) as watcher:
+        await asyncio.sleep(20)
+        old, watch, probe = server.pods, server.watch, server.probe
+        server.pods, server.uid = {}, "of another cluster"
+        has_moved = asyncio.Event()
+        server.watch = lambda *arguments: has_moved.set() or watch(*arguments)
+
+        async def keep_busy():
+            await has_moved.wait()
+            for index in range(1000):
+                server.add(f"{prefix}{index % 10}")
+                await asyncio.sleep(0.05)
+
+        async def old_once_more(timeout_seconds, key=""):
+            """The running watch and its probe stay with the old cluster."""
+            server.probe = probe
+            return Probed(server.version, old.get(key.partition("/")[2]))
+
+        server.probe, busy = old_once_more, asyncio.create_task(keep_busy())
+        await asyncio.sleep(STALE_AFTER)
+        busy.cancel()
+        assert (watcher.names(), watcher.counters.relists) == (set(server.pods), {"diverged": 1})

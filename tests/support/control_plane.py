@@ -292,8 +292,10 @@ class ControlPlane:
             self.call("DELETE", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
         for claim in self.items(f"{_DRA}/resourceclaims"):
             claim |= {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim"}
-            self.patch(claim, {"metadata": {"finalizers": None}})
-            self.delete(claim)
+            # The scheduler may be deleting a claim that it made itself.
+            path = f"{collection(claim)}/{claim['metadata']['name']}"
+            self.call("PATCH", path, {"metadata": {"finalizers": None}}, tolerate=(404,))
+            self.call("DELETE", path, tolerate=(404,))
         rules = f"{_DRA}alpha3/devicetaintrules"
         for path in ("/api/v1/nodes", f"{_DRA}/resourceslices", f"{_DRA}/deviceclasses", rules):
             self.call("DELETE", path)

@@ -21,7 +21,7 @@ from gpu_inventory.kube.freshness import (
 )
 from gpu_inventory.kube.limiter import Limiter
 from gpu_inventory.kube.lister import Lister, Listing
-from gpu_inventory.kube.witnesses import Witnesses
+from gpu_inventory.kube.witnesses import Witness, Witnesses
 
 AUDIT_SECONDS = 1800
 
@@ -169,14 +169,15 @@ class Watcher:
             started_at = now()
             is_long = seconds > self._short_seconds
             self.state.unproven_long_watches += is_long
+            witness = self.state.witnesses.call()
             proven_at = await self._watch(seconds)
             if is_long and proven_at is not None:
                 self.state.unproven_long_watches = 0
             seconds = SHORTEST_WATCH_SECONDS if proven_at is None else self._next_watch_seconds()
+            tasks.create_task(self._verify(proven_at, witness))
             if audit and audit.done():
                 self._finish_audit(audit.result())
                 audit = None
-            tasks.create_task(self._verify(proven_at))
             if proven_at is None:  # Watches that end at once must not become a hot loop.
                 await asyncio.sleep(max(0, started_at + self._backoff.next_seconds() - now()))
             if audit is None and now() >= self.state.audit_at:
@@ -235,11 +236,11 @@ class Watcher:
             detail = "the watch sent no Kubernetes event; is a proxy in the way?"
             raise ClusterError("protocol", detail)
 
-    async def _verify(self, proven_at: float | None) -> None:
+    async def _verify(self, proven_at: float | None, witness: Witness | None) -> None:
         state = self.state
         if self._env.is_anchor:
             verdict = await state.witnesses.check(
-                self._endpoint, lambda: state.version, self._short_seconds
+                witness, self._endpoint, lambda: state.version, self._short_seconds
             )
             if verdict != "agrees":
                 self._listener.handle(events.Failed(ClusterError("protocol", _DOUBTS[verdict])))
@@ -270,4 +271,5 @@ class Watcher:
         self._adopt(listing, "periodic")
         self.state.unproven_long_watches = 0
         if listing.version > self.state.version:
-            self.state.version, self.state.witnesses = listing.version, listing.witnesses
+            self.state.version = listing.version
+            self.state.witnesses.replace(listing.witnesses)
