@@ -36,7 +36,7 @@ FAULTS = (
 )
 
 # The real command, which on SIGUSR1 also writes down its tasks, its Python objects, and what it has
-# of glibc's heap. Unlike the resident size, that leaves out the free space that the allocator keeps.
+# of glibc's heap. Unlike the resident size, that leaves out free space that the allocator keeps.
 WRAPPER = """
 import asyncio, ctypes, pathlib, signal, sys
 from gpu_inventory.cli.main import main
