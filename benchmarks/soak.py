@@ -88,6 +88,11 @@ class Cluster:
         self.ended_at[self.state[field]] = time.monotonic()
         self.state[field] = value
 
+    def fill_caches(self):
+        """The daemon remembers its last 4,096 different requests, which would look like a leak."""
+        for _ in range(10_000):
+            self.step()
+
     def has_had(self, field, value):
         return value == self.state[field] or value in self.ended_at
 
@@ -231,6 +236,7 @@ async def main(folder):
                             since = detour.moved_at
                         wrong_for.append(asked_at - since)
 
+        await asyncio.gather(*(asyncio.to_thread(cluster.fill_caches) for cluster in clusters))
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(work)
