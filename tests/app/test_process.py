@@ -13,7 +13,7 @@ class Connection:
 
 async def main():
     process._COLLECT_SECONDS = 0.01
-    process.tune_process()
+    process.tune_process(1)
     for _ in range(3):
         connection = Connection()
         connection.itself, seen = connection, weakref.ref(connection)

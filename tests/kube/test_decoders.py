@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gpu_inventory.core.resources import BY_PLURAL
 from gpu_inventory.kube.decode import decoders
-from gpu_inventory.kube.decode.json_limits import without_managed_fields
+from gpu_inventory.kube.decode.json_limits import without_bulk
 from gpu_inventory.kube.errors import ClusterError
 from tests.support.objects import ledger_of, pod
 from tests.support.strategies import FULL_OBJECTS, JSON, damage
@@ -122,17 +122,17 @@ async def test_a_deep_value_that_we_do_not_read_costs_nothing(name, size):
 
 
 @settings(max_examples=500)
-@given(st.lists(JSON, max_size=2), st.integers(0, 100))
-def test_emptying_managed_fields_changes_nothing_else(fields, cut):
-    rest = {"a": ["]", [1]], "b": '"managedFields":['}
-    content = json.dumps({"managedFields": fields, **rest}, separators=(",", ":")).encode()
-    found = json.loads(b"".join(map(without_managed_fields, (content[:cut], content[cut:]))))
-    assert (found.pop("managedFields") in ([], fields), found) == (True, rest)
+@given(st.sampled_from(["managedFields", "env"]), st.lists(JSON, max_size=2), st.integers(0, 100))
+def test_emptying_a_bulky_list_changes_nothing_else(key, fields, cut):
+    rest = {"a": ["]", [1]], "b": f'"{key}":['}
+    content = json.dumps({key: fields, **rest}, separators=(",", ":")).encode()
+    found = json.loads(b"".join(map(without_bulk, (content[:cut], content[cut:]))))
+    assert (found.pop(key) in ([], fields), found) == (True, rest)
 
 
 def test_managed_fields_as_the_server_writes_them_are_emptied():
     written = rb'{"managedFields":[{"fieldsV1":{"k:{\"name\":\"main\"}":{}}}]}'
-    assert without_managed_fields(written) == b'{"managedFields":[]}'
+    assert without_bulk(written) == b'{"managedFields":[]}'
 
 
 @pytest.mark.parametrize("size", [100, 3000, 65536])

@@ -48,7 +48,7 @@ class Daemon:
         self._hangup = asyncio.Event()
         stamp = source.stamp(settings)
         access = Access(settings.auth, parse_listen(settings.listen)[0])
-        self._specs = source.specs(settings)
+        self.first_specs = source.specs(settings)
         self._certificates = Certificates(settings.tls) if settings.tls else None
         self._exporter = Exporter(simulated=source.simulated)
         self._exporter.options = settings.metrics
@@ -79,7 +79,7 @@ class Daemon:
         try:
             url = self._listen(runner)
             async with self.fleet, asyncio.TaskGroup() as group:
-                await self.fleet.apply(self._specs)
+                await self.fleet.apply(self.first_specs)
                 self._announce(url)
                 chores = (
                     self._exporter.run(),
@@ -120,7 +120,7 @@ class Daemon:
         log.info(
             "serving a simulated fleet" if self._simulated else "serving",
             url=url,
-            contexts=len(self._specs),
+            contexts=len(self.first_specs),
             version=__version__,
             decoder=self._settings.decoder,
             ijson_backend=IJSON_BACKEND,
@@ -176,7 +176,7 @@ async def serve(source: Source, *users: Callable[[Holding], Coroutine[Any, Any, 
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     loop.add_signal_handler(signal.SIGINT, stop.set)
     loop.add_signal_handler(signal.SIGHUP, daemon.request_reload)
-    tune_process()
+    tune_process(len(daemon.first_specs))
     async with daemon.running(), asyncio.TaskGroup() as group:
         tasks = [group.create_task(user(daemon.site.fits.holding)) for user in users]
         await stop.wait()

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 _COLLECT_SECONDS = 30
+_FEW_CONTEXTS = 25
 
 
 @contextmanager
@@ -23,14 +24,15 @@ def collector_paused() -> Iterator[None]:
         gc.enable()
 
 
-def tune_process() -> None:
+def tune_process(contexts: int) -> None:
     """Call once, inside the loop, after the imports."""
     # A hanging name look-up keeps its thread, and must not hold up the other contexts' look-ups.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(128))
     # The loop waits this long for the interpreter each time, while a scrape renders.
     sys.setswitchinterval(0.0005)
     # asyncio keeps several buffers of this size for each TLS connection; its default is 256 KiB.
-    asyncio.sslproto.SSLProtocol.max_size = 1 << 15
+    # The smaller one makes an event a quarter dearer, and saves up to 1 MiB for each context.
+    asyncio.sslproto.SSLProtocol.max_size = 1 << 17 if contexts <= _FEW_CONTEXTS else 1 << 15
     gc.freeze()
     # Decoded objects die by reference count within a chunk; collecting amid one only costs time.
     gc.set_threshold(20_000)

@@ -43,7 +43,7 @@ def read_clusters(settings: Settings, *, follow: bool) -> Iterator[Client]:
     fleet, stack, runner = Fleet(once=not follow), AsyncExitStack(), asyncio.Runner()
 
     async def start() -> None:
-        tune_process()
+        tune_process(len(specs))
         await stack.enter_async_context(fleet)
         await fleet.apply(specs)
         await _settle(fleet)

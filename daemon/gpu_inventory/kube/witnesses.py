@@ -8,7 +8,9 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from gpu_inventory.core.resources.values import object_key
 from gpu_inventory.kube.endpoint import Endpoint, version_of
@@ -19,13 +21,14 @@ _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.1
 
 
-class _Identity(NamedTuple):
+class _Identity(Struct, frozen=True, gc=False):
     uid: object
-    version: int | None
+    version: object
 
 
 def _identity(raw: Any) -> _Identity:
-    return _Identity(raw["metadata"].get("uid"), version_of(raw["metadata"]))
+    metadata = raw["metadata"]
+    return _Identity(metadata.get("uid"), metadata.get("resourceVersion"))
 
 
 @dataclass(eq=False)
@@ -116,7 +119,7 @@ class Witnesses:
         if witness is None and self.total > 0 and found:
             # Those that we kept have all gone. It serves from the next time on, unless it is newer
             # than our watch, which then brings it.
-            if (found.version or 0) <= held_version:
+            if (version_of(answer.found["metadata"]) or 0) <= held_version:
                 self.note(answer.found, is_new=False)
             return "agrees"
 

@@ -14,7 +14,7 @@ import msgspec
 from gpu_inventory.config.settings import DecoderName
 from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.kube.connection import Body
-from gpu_inventory.kube.decode.json_limits import JsonLimits, without_managed_fields
+from gpu_inventory.kube.decode.json_limits import JsonLimits, without_bulk
 from gpu_inventory.kube.decode.wire_fields import decoders
 from gpu_inventory.kube.errors import ClusterError
 
@@ -81,7 +81,7 @@ class _Feed:
             self.object_bytes += len(chunk)
             if self.object_bytes > MAX_OBJECT_BYTES:
                 raise _too_large()
-            if chunk := self._limits.filter(without_managed_fields(chunk)):
+            if chunk := self._limits.filter(without_bulk(chunk)):
                 self.is_blank = self.is_blank and chunk.isspace()
                 if self.tap:
                     self.tap(chunk)

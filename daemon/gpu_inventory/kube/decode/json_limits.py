@@ -16,22 +16,24 @@ _MARK = re.compile(rb'["{}\[\]]')
 _SAMPLED_RUN = re.compile(rb"\d{4}")
 _LONG_RUN = re.compile(rb"(?<!\d)\d{%d}" % _MAX_DIGITS)
 _PASSES = 8
-_MANAGED_FIELDS = b'"managedFields":['
+_BULKY_LISTS = (b'"managedFields":[', b'"env":[')
 
 
-def without_managed_fields(chunk: bytes) -> bytes:
-    """Empty each `managedFields`, which is half of a pod and which ijson would build for nothing.
+def without_bulk(chunk: bytes) -> bytes:
+    """Empty the lists that are most of a pod, and that ijson would build for nothing.
 
     One is left alone unless the first `]` after its start is in this chunk and plainly its end.
     """
-    parts = chunk.split(_MANAGED_FIELDS)
-    for index in range(1, len(parts)):
-        inside, bracket, rest = parts[index].partition(b"]")
-        if bracket and b"[" not in inside and b"\\\\" not in inside:
-            quotes = inside.count(b'"') - inside.count(b'\\"')
-            if quotes % 2 == 0:
-                parts[index] = bracket + rest
-    return _MANAGED_FIELDS.join(parts)
+    for start in _BULKY_LISTS:
+        parts = chunk.split(start)
+        for index in range(1, len(parts)):
+            inside, bracket, rest = parts[index].partition(b"]")
+            if bracket and b"[" not in inside and b"\\\\" not in inside:
+                quotes = inside.count(b'"') - inside.count(b'\\"')
+                if quotes % 2 == 0:
+                    parts[index] = bracket + rest
+        chunk = start.join(parts)
+    return chunk
 
 
 class JsonLimits:
