@@ -12,7 +12,7 @@ import ijson
 from gpu_inventory.core.errors import InputError
 from gpu_inventory.core.yaml_loader import MAX_DEPTH
 from gpu_inventory.dumps.yaml_stream import ItemSink, stream_yaml
-from gpu_inventory.kube.decode.json_limits import JsonLimits, without_managed_fields
+from gpu_inventory.kube.decode.json_limits import JsonLimits, without_bulk
 
 MAX_OBJECT_BYTES = 16 << 20
 _CHUNK_CHARACTERS = 1 << 16
@@ -45,7 +45,7 @@ class _Text:
                 raise InputError(f"one object is larger than {most} MiB, as no real one is")
             if self.limits:
                 # JSON strings hold no raw line breaks, so this only ever separates documents.
-                chunk = self.limits.filter(without_managed_fields(chunk.replace(b"---\n", b"\n")))
+                chunk = self.limits.filter(without_bulk(chunk.replace(b"---\n", b"\n")))
             if chunk:
                 return chunk
         return b""

@@ -145,6 +145,7 @@ class Arrangement:
     def fill(self, index: int, order: Iterable[tuple[str, Taker]], most: int) -> int:
         """Place up to that many pods, each on the first node that takes it. Returns how many."""
         left, has_rules = most, bool(self.candidates[index].rules)
+        self._snapshot.effort.spend(len(self.candidates[index].takers) // (2 if has_rules else 8))
         order = list(order) if has_rules else order
         while left > 0:
             before = left

@@ -54,6 +54,8 @@ def search(snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int) -> Choice:
         choice = Choice(sets, models, domains, arrange(snapshot, candidates, main), [])
         choice.doubts = _doubts(snapshot, choice, candidates)
         choices.append(choice)
+        if choice.outcome.fits and snapshot.effort.steps_left <= _STEPS_TO_FINISH:
+            break
 
     def merit(choice: Choice) -> tuple[bool, bool, bool, int]:
         fits, groups = choice.outcome.fits, choice.option(main).groups
