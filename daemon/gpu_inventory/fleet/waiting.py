@@ -10,7 +10,7 @@ from gpu_inventory.fleet.fleet import Fleet
 
 T = TypeVar("T")
 
-_WORK_SECONDS = 0.005
+_WORK_SECONDS = 0.002
 """Of one stretch, after which the loop gets a turn."""
 
 
