@@ -158,7 +158,8 @@ def test_through_a_daemon_with_a_token_a_live_pod_and_a_watch(plane, tmp_path):
                 watch.kill()
 
 
-def test_a_terminal_shows_progress_and_then_follows_the_clusters(plane):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_terminal_shows_progress_and_then_follows_the_clusters(plane, stop):
     plane.create(node("a"))
     ours, theirs = pty.openpty()
     arguments = [COMMAND, "status", "--watch", "--kubeconfig", plane.kubeconfig]
@@ -175,8 +176,9 @@ def test_a_terminal_shows_progress_and_then_follows_the_clusters(plane):
             shows("Listing")
             plane.create(pod("p", "a", 4))
             shows("█" * 5)
-            watch.send_signal(signal.SIGINT)
+            watch.send_signal(stop)
             assert watch.wait(30) == 0
+            shows("\x1b[?1049l")  # The screen that was there before.
         finally:
             watch.kill()
             os.close(ours)

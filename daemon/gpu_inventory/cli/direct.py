@@ -2,35 +2,64 @@
 
 import asyncio
 import sys
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Coroutine, Iterator
 from contextlib import AsyncExitStack, contextmanager, nullcontext
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
+from gpu_inventory.api.bodies import Answer
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.app.logs import configure_logs
 from gpu_inventory.app.process import tune_process
 from gpu_inventory.cli.local import LocalTransport
 from gpu_inventory.client import Client, _client_over
+from gpu_inventory.client._http import Parameters
 from gpu_inventory.config.settings import Settings
 from gpu_inventory.fleet.context_specs import make_specs
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
 
+T = TypeVar("T")
 
-def _client(fleet: Fleet, runner: asyncio.Runner) -> Client:
+
+class _Loop:
+    """An event loop in a thread of its own, where Ctrl-C is never raised.
+
+    Raised inside asyncio, it would leave the loop unfit to stop the watchers and their plugins.
+    The loop is left open: closing it would wait for name look-ups that may hang.
+    """
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+
+def _client(fleet: Fleet, loop: _Loop) -> Client:
+    async def read(path: str, parameters: Parameters) -> Answer:
+        return ROUTES[path].answer(fleet.state(), parameters)
+
     def changes() -> Iterator[None]:
         while True:
-            seen = fleet.state().changes
+            seen = fleet.changes
             yield
-            runner.run(asyncio.sleep(0.5))
-            runner.run(fleet.changed(seen, 3600))
+            time.sleep(0.5)
+            loop.run(fleet.changed(seen, 3600))
 
     return _client_over(
         LocalTransport(
-            read=lambda path, parameters: ROUTES[path].answer(fleet.state(), parameters),
-            fit=lambda question: runner.run(Fitting(fleet).answer(question)).body,
+            read=lambda path, parameters: loop.run(read(path, parameters)),
+            fit=lambda question: loop.run(Fitting(fleet).answer(question)).body,
             changes=changes,
         )
     )
@@ -40,31 +69,35 @@ def _client(fleet: Fleet, runner: asyncio.Runner) -> Client:
 def read_clusters(settings: Settings, *, follow: bool) -> Iterator[Client]:
     specs = make_specs(settings)
     configure_logs("error", "console")
-    fleet, stack, runner = Fleet(once=not follow), AsyncExitStack(), asyncio.Runner()
+    fleet, stack, loop = Fleet(once=not follow), AsyncExitStack(), _Loop()
 
     async def start() -> None:
         tune_process(len(specs))
         await stack.enter_async_context(fleet)
         await fleet.apply(specs)
-        await _settle(fleet)
 
-    # The runner is left open: closing it would wait for name look-ups that may hang.
     try:
-        runner.run(start())
-        yield _client(fleet, runner)
+        loop.run(start())
+        _settle(fleet, loop)
+        yield _client(fleet, loop)
     finally:
-        runner.run(stack.aclose())
+        loop.run(stack.aclose())
 
 
-async def _settle(fleet: Fleet) -> None:
+def _settle(fleet: Fleet, loop: _Loop) -> None:
     console = Console(stderr=True)
     with console.status("Connecting") if sys.stderr.isatty() else nullcontext() as spinner:
-        while not fleet.is_settled:
-            await fleet.changed(fleet.state().changes, 0.1)
+        while progress := loop.run(_progress(fleet)):
             if spinner:
-                watchers = fleet.watchers.values()
-                listed = sum(counters.listed for m in watchers for counters in m.counters.values())
-                done = sum(watcher.context.state != "syncing" for watcher in watchers)
-                spinner.update(
-                    Text(f"Listing: {listed:,} objects, {done} of {len(watchers)} contexts done")
-                )
+                spinner.update(Text(progress))
+
+
+async def _progress(fleet: Fleet) -> str | None:
+    """Waits a moment for news. None once no context is syncing."""
+    if fleet.is_settled:
+        return None
+    await fleet.changed(fleet.changes, 0.1)
+    watchers = fleet.watchers.values()
+    listed = sum(counters.listed for watcher in watchers for counters in watcher.counters.values())
+    done = sum(watcher.context.state != "syncing" for watcher in watchers)
+    return f"Listing: {listed:,} objects, {done} of {len(watchers)} contexts done"
