@@ -1,7 +1,10 @@
 import asyncio.sslproto
 import inspect
+import platform
 import subprocess
 import sys
+
+import pytest
 
 # In a process of its own, since the tuning cannot be undone.
 OLD_CYCLES = """
@@ -19,8 +22,28 @@ async def main():
         connection.itself, seen = connection, weakref.ref(connection)
         gc.collect()  # It is now in the oldest generation.
         del connection
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(20 * process._COLLECT_SECONDS)  # Twice the timer's longest rest.
         print("freed" if seen() is None else "kept")
+
+asyncio.run(main())
+"""
+
+FREED_BUFFERS = """
+import asyncio, pathlib, resource
+from gpu_inventory.app import process
+
+def resident_mib():
+    pages = pathlib.Path("/proc/self/statm").read_text().split()[1]
+    return int(pages) * resource.getpagesize() >> 20
+
+async def main():
+    process._COLLECT_SECONDS = 0.01
+    process.tune_process(1)
+    buffers = [b"x" * (64 << 10) for _ in range(1024)]
+    before = resident_mib()
+    del buffers[:-1]
+    await asyncio.sleep(0.05)
+    print(before - resident_mib())
 
 asyncio.run(main())
 """
@@ -31,6 +54,14 @@ def test_old_cycles_are_freed_though_nothing_is_allocated():
         [sys.executable, "-c", OLD_CYCLES], capture_output=True, text=True, timeout=60
     )
     assert result.stdout.split() == ["freed"] * 3, result.stderr
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
+def test_freed_buffers_go_back_to_the_system():
+    result = subprocess.run(
+        [sys.executable, "-c", FREED_BUFFERS], capture_output=True, text=True, check=True
+    )
+    assert int(result.stdout) > 50
 
 
 def test_asyncio_still_has_the_buffer_size_that_we_set():

@@ -2,6 +2,7 @@
 
 import asyncio
 import asyncio.sslproto
+import ctypes
 import gc
 import resource
 import sys
@@ -48,9 +49,16 @@ def _collect() -> None:
     loop = asyncio.get_running_loop()
     started = loop.time()
     gc.collect()
+    _release_free_memory()
     # A large fleet's collection is costly, so it gets a thousandth of the time at most.
     rest_seconds = min(1000 * (loop.time() - started), 10 * _COLLECT_SECONDS)
     loop.call_later(max(_COLLECT_SECONDS, rest_seconds), _collect)
+
+
+def _release_free_memory() -> None:
+    """glibc keeps what a burst of reconnections has freed, where newer allocations lie above it."""
+    with suppress(AttributeError):  # Other C libraries have no such call.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def raise_file_limit() -> None:
