@@ -71,26 +71,36 @@ class Line(Generic[T]):
         finally:
             outcome.cancel()
             del self._waiters[waiter]
-            if self._server and not self._waiters and not self._turn.locked():
-                self._server.cancel()
-                self._server = None
+            self._stop_if_idle()
 
     async def serve_once(self) -> float:
         """Try each waiter that has not seen the latest change. Returns the seconds of work."""
         if not self._waiters:
             return 0
+        try:
+            async with self._turn:
+                return await self._try_each()
+        finally:
+            self._stop_if_idle()
+
+    def _stop_if_idle(self) -> None:
+        """Never during a turn, whose attempt may be writing a hold."""
+        if self._server and not self._waiters and not self._turn.locked():
+            self._server.cancel()
+            self._server = None
+
+    async def _try_each(self) -> float:
         clock = asyncio.get_running_loop().time
-        async with self._turn:
-            worked, started = 0.0, clock()
-            for waiter in list(self._waiters):
-                if not waiter.outcome.done() and waiter.tried_at != self._fleet.changes:
-                    waiter.tried_at = self._fleet.changes
-                    await self._try(waiter)
-                if clock() > started + _WORK_SECONDS:
-                    worked += clock() - started
-                    await asyncio.sleep(0.001)
-                    started = clock()
-            return worked + clock() - started
+        worked, started = 0.0, clock()
+        for waiter in list(self._waiters):
+            if not waiter.outcome.done() and waiter.tried_at != self._fleet.changes:
+                waiter.tried_at = self._fleet.changes
+                await self._try(waiter)
+            if clock() > started + _WORK_SECONDS:
+                worked += clock() - started
+                await asyncio.sleep(0.001)
+                started = clock()
+        return worked + clock() - started
 
     async def _try(self, waiter: _Waiter[T]) -> None:
         try:
