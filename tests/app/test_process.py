@@ -49,19 +49,21 @@ asyncio.run(main())
 """
 
 
-def test_old_cycles_are_freed_though_nothing_is_allocated():
+def printed_by(program):
     result = subprocess.run(
-        [sys.executable, "-c", OLD_CYCLES], capture_output=True, text=True, timeout=60
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
     )
-    assert result.stdout.split() == ["freed"] * 3, result.stderr
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_old_cycles_are_freed_though_nothing_is_allocated():
+    assert printed_by(OLD_CYCLES).split() == ["freed"] * 3
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
 def test_freed_buffers_go_back_to_the_system():
-    result = subprocess.run(
-        [sys.executable, "-c", FREED_BUFFERS], capture_output=True, text=True, check=True
-    )
-    assert int(result.stdout) > 50
+    assert int(printed_by(FREED_BUFFERS)) > 50
 
 
 def test_asyncio_still_has_the_buffer_size_that_we_set():
