@@ -10,6 +10,8 @@ class Relay:
         self._flows, self._dropped = set(), set()
         self.cut_after_bytes = None
         """Hang up on each connection once the server has sent this much."""
+        self.before_answer = None
+        """Awaited before each piece that the server sends is passed on."""
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
@@ -58,6 +60,8 @@ class Relay:
             total += len(chunk)
             if not is_client and total > (self.cut_after_bytes or total):
                 raise ConnectionError
+            if not is_client and self.before_answer:
+                await self.before_answer()
             if flow not in self._dropped:
                 writer.write(chunk)
                 await writer.drain()

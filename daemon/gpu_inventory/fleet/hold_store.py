@@ -20,6 +20,7 @@ from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holding import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.reflector import Hooks, Reflector
+from gpu_inventory.fleet.waiting import Closing
 from gpu_inventory.kube import clock
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.endpoint import Endpoint
@@ -37,6 +38,7 @@ _MOST_BYTES = 800_000
 """A ConfigMap takes 1 MiB, and the holds grow as their pods are recorded."""
 _REQUEST_SECONDS = 3
 _CHANGE_SECONDS = 8
+_STOP_SECONDS = 1
 _UPKEEP_SECONDS = 0.2
 _DAMAGED = Notice(
     "holds_store_damaged",
@@ -68,6 +70,8 @@ class HoldStore:
             spec.name, self._resource, self._watched, Hooks(on_status=self._news.set)
         )
         self._turn = asyncio.Lock()
+        self._turn_limit: asyncio.Timeout | None = None
+        self._is_stopping = False
         self._api: CoreV1Api | None = None
         self._version: str | None = None
         """Of the object as it was last read or written. None if there is none."""
@@ -115,7 +119,16 @@ class HoldStore:
                 tasks.create_task(watcher.run())
                 await self._keep_up()
         finally:
+            await self._end_changes()
             await connection.close()
+
+    async def _end_changes(self) -> None:
+        """The change under way may finish: cut short, it could leave a hold that nobody got."""
+        self._is_stopping = True
+        if self._turn.locked() and self._turn_limit and not self._turn_limit.expired():
+            self._turn_limit.reschedule(asyncio.get_running_loop().time() + _STOP_SECONDS)
+        async with self._turn:
+            pass
 
     async def add(self, draft: Callable[[], tuple[Hold | None, T]]) -> tuple[Hold | None, T]:
         """`draft` fits the job. It is called again whenever another daemon has written first."""
@@ -148,7 +161,10 @@ class HoldStore:
     async def _change(self, attempt: Callable[[bool], Awaitable[T | None]]) -> T:
         """Tries on what is known, and then on what is read anew, until there is an outcome."""
         try:
-            async with asyncio.timeout(_CHANGE_SECONDS), self._turn:
+            async with asyncio.timeout(_CHANGE_SECONDS) as limit, self._turn:
+                if self._is_stopping:
+                    raise Closing
+                self._turn_limit = limit
                 outcome, tries = None if self._trouble else await attempt(False), 0
                 while outcome is None:
                     await asyncio.sleep(random.uniform(0, 0.01 * min(tries, 10)))
