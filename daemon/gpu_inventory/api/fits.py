@@ -55,6 +55,8 @@ def judge(
     steps = max(_LEAST_SEARCH_STEPS, SEARCH_STEPS // len(selection.contexts))
     # A hold writes the store anew, or fails.
     doubt = None if question.hold_seconds else fleet_state.holds_doubt
+    if question.key is not None and not fleet_state.is_asked_again(question.key):
+        question = replace(question, key=None)
     one = partial(_remembered, question=question, steps=steps, doubt=doubt, grows=grows)
     is_few = len(selection.contexts) <= _MOST_EXPLAINED
     found = [one(context, explains=explains and is_few) for context in selection.contexts]

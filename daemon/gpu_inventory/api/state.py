@@ -20,6 +20,7 @@ from gpu_inventory.core.text import matches
 T = TypeVar("T")
 
 _MOST_CACHED = 64
+_MOST_RECALLED = 4096
 
 
 class Memo:
@@ -111,6 +112,7 @@ class FleetState:
         self.memo = Memo()
         self.overlap_memo = Memo()
         self._instance = secrets.token_hex(4)
+        self._asked: set[int] = set()
 
     def set_contexts(self, contexts: Mapping[str, ContextState]) -> None:
         self.contexts = dict(contexts)
@@ -121,6 +123,16 @@ class FleetState:
     @property
     def revision(self) -> str:
         return f"{self._instance}-{self.changes}"
+
+    def is_asked_again(self, key: Hashable) -> bool:
+        """Most fits are asked once. Keeping their results costs memory, and time to free it."""
+        digest = hash(key)
+        if digest in self._asked:
+            return True
+        if len(self._asked) >= _MOST_RECALLED:
+            self._asked.clear()
+        self._asked.add(digest)
+        return False
 
     def select(self, patterns: Sequence[str], path: str = "context") -> Selection:
         chosen = list(self.contexts.values())
