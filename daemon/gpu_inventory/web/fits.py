@@ -24,7 +24,7 @@ MAX_BODY_BYTES = 1 << 20
 CLIENT_SECONDS = 20.0
 """How long a client may idle, or take to send a request or to read an answer."""
 
-_MOST_BYTES_ON_THE_LOOP = 32 << 10
+_MOST_BYTES_ON_THE_LOOP = 8 << 10
 _MOST_YAML_BYTES = 64 << 10
 """YAML takes far longer to read than JSON."""
 
