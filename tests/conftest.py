@@ -7,6 +7,7 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
+from tests.support import daemons
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import CASES
 
@@ -32,6 +33,13 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("GPU_INVENTORY_SERVICE_ACCOUNT_DIR", str(tmp_path / "no-account"))
     yield
     structlog.reset_defaults()
+
+
+@pytest.fixture(autouse=True)
+def slow_to_go_stale(request, monkeypatch):
+    """On a starved machine a context rightly goes stale, which other tests do not expect."""
+    if not request.node.get_closest_marker("freshness"):
+        monkeypatch.setattr(daemons, "STALE_AFTER", 120)
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,8 @@ from tests.support.daemons import command, spawn, states, write_config
 from tests.support.objects import node
 from tests.support.programs import reserve_port, wait_until
 
+pytestmark = pytest.mark.freshness
+
 
 def scrape(daemon):
     with urllib.request.urlopen(f"{daemon.url}/metrics") as response:

@@ -27,6 +27,8 @@ from tests.support.objects import claim, container, node, pod, resource_slice
 from tests.support.programs import run, wait_until
 from tests.support.relay import Relay
 
+pytestmark = pytest.mark.freshness
+
 
 @asynccontextmanager
 async def beside_a_neighbour(tmp_path, context, **config):

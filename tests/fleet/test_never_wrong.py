@@ -40,6 +40,8 @@ from tests.support.objects import node, pod
 from tests.support.programs import reserve_port
 from tests.support.virtual_time import run_virtual
 
+pytestmark = pytest.mark.freshness
+
 OURS = gpu_inventory.__path__[0]
 
 

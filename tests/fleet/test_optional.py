@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 
+import pytest
 from aiohttp import web
 
 from gpu_inventory.core.resources import RESOURCES
@@ -10,6 +11,8 @@ from gpu_inventory.demo.server import status
 from tests.support.answers import reasons
 from tests.support.daemons import eventually, serving_stores, store_of
 from tests.support.objects import GPU, device, kueue, node, pod, quota, resource_slice, thing
+
+pytestmark = pytest.mark.freshness
 
 
 def with_every_api(*objects):

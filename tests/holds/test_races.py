@@ -17,6 +17,8 @@ from tests.support.daemons import spawn, states, write_config
 from tests.support.objects import job, node, pod
 from tests.support.programs import ROOT, program, run, wait_until
 
+pytestmark = pytest.mark.freshness
+
 STORE = {"store": {"context": "a", "namespace": "default"}}
 OBJECT = "/api/v1/namespaces/default/configmaps/gpu-inventory-holds"
 

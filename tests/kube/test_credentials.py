@@ -324,6 +324,7 @@ async def test_a_wrong_entry_or_identity_fails_its_context_alone_and_shows_no_se
     assert not any(text in everything for text in (secret, *TOKENS.values()))
 
 
+@pytest.mark.freshness
 @pytest.mark.parametrize("has_variables", [True, False])
 async def test_in_a_pod(plane, tmp_path, monkeypatch, has_variables):
     account = tmp_path / "account"

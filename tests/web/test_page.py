@@ -1,5 +1,6 @@
 """The page, in a real Chromium."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import browsing
@@ -34,6 +35,7 @@ async def test_first_load_a_live_change_holders_by_keyboard_and_a_fit(served, st
         await expect(page.locator("#fit-result")).to_contain_text("'8GB' is not a quantity")
 
 
+@pytest.mark.freshness
 async def test_a_stale_context_and_a_silent_connection_are_said_plainly(served, store):
     async with (
         Relay(int(served.url.rpartition(":")[2])) as relay,
