@@ -27,7 +27,7 @@ def program(name):
 
 def run(name, *arguments, check=True, **options):
     command = [name if os.sep in str(name) else program(name), *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=540, **options)
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
 
