@@ -1,10 +1,11 @@
 import asyncio.sslproto
 import inspect
 import platform
-import subprocess
 import sys
 
 import pytest
+
+from tests.support.programs import run
 
 # In a process of its own, since the tuning cannot be undone.
 OLD_CYCLES = """
@@ -50,11 +51,7 @@ asyncio.run(main())
 
 
 def printed_by(program):
-    result = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+    return run(sys.executable, "-c", program, timeout=60).stdout
 
 
 def test_old_cycles_are_freed_though_nothing_is_allocated():

@@ -13,14 +13,11 @@ import yaml
 
 from gpu_inventory.client import InventoryError
 from tests.support.control_plane import ControlPlane
-from tests.support.daemons import spawn, states, write_config
+from tests.support.daemons import HOLDS_OBJECT, SHARED_HOLDS, spawn, states, write_config
 from tests.support.objects import job, node, pod
 from tests.support.programs import ROOT, program, run, wait_until
 
 pytestmark = pytest.mark.freshness
-
-STORE = {"store": {"context": "a", "namespace": "default"}}
-OBJECT = "/api/v1/namespaces/default/configmaps/gpu-inventory-holds"
 
 
 def start(stack, folder, contexts, **config):
@@ -77,7 +74,7 @@ def work(seed, clients, planes, submitted):
 def test_eight_racing_workers_strand_no_job_and_fill_the_fleet(plane, tmp_path, daemons):
     with ExitStack() as stack:
         planes = {"a": plane, "b": stack.enter_context(ControlPlane(tmp_path / "b"))}
-        stack.callback(plane.send, "DELETE", OBJECT)
+        stack.callback(plane.send, "DELETE", HOLDS_OBJECT)
         for name, each in planes.items():
             each.create(
                 *(node(f"{name}{i}", product=["Tesla-T4", "NVIDIA-L4"][i % 2]) for i in range(8))
@@ -85,7 +82,7 @@ def test_eight_racing_workers_strand_no_job_and_fill_the_fleet(plane, tmp_path, 
             each.start_scheduler()
         contexts, config = (
             {n: p.context() for n, p in planes.items()},
-            {"holds": STORE} if daemons > 1 else {},
+            {"holds": SHARED_HOLDS} if daemons > 1 else {},
         )
         running = [start(stack, tmp_path / f"d{i}", contexts, **config) for i in range(daemons)]
         clients, submitted = [daemon.client for daemon in running], []
@@ -113,11 +110,13 @@ def test_a_store_is_shared_outlasts_a_restart_and_costs_only_a_warning_when_dama
         return [warning["reason"] for warning in daemon.client.fit(count=1)["warnings"]]
 
     with ExitStack() as stack:
-        one, two = (start(stack, tmp_path / name, contexts, holds=STORE) for name in ("one", "two"))
+        one, two = (
+            start(stack, tmp_path / name, contexts, holds=SHARED_HOLDS) for name in ("one", "two")
+        )
         first = one.client.hold(count=6)["hold"]
         assert two.client.hold(count=6)["hold"] is None
         one.kill()
-        three = start(stack, tmp_path / "three", contexts, holds=STORE)
+        three = start(stack, tmp_path / "three", contexts, holds=SHARED_HOLDS)
         assert (three.client.holds()["holds"], three.client.fit(count=3)["fits"]) == (
             [first],
             False,
@@ -125,17 +124,17 @@ def test_a_store_is_shared_outlasts_a_restart_and_costs_only_a_warning_when_dama
         two.client.release(first)
         wait_until(lambda: three.client.fit(count=8)["fits"])
 
-        plane.call("PATCH", OBJECT, {"data": {"holds.json": "{not json"}})
+        plane.call("PATCH", HOLDS_OBJECT, {"data": {"holds.json": "{not json"}})
         wait_until(lambda: warned(two) == ["holds_store_damaged"])
         assert two.client.hold(count=1)["hold"]
         wait_until(lambda: warned(two) == warned(three) == [])
 
         later = json.dumps({"version": 2, "entries": []})
-        plane.call("PATCH", OBJECT, {"data": {"holds.json": later}})
+        plane.call("PATCH", HOLDS_OBJECT, {"data": {"holds.json": later}})
         with pytest.raises(InventoryError, match="later release"):
             two.client.hold(count=1)
-        assert plane.call("GET", OBJECT)["data"]["holds.json"] == later
-        plane.call("DELETE", OBJECT)
+        assert plane.call("GET", HOLDS_OBJECT)["data"]["holds.json"] == later
+        plane.call("DELETE", HOLDS_OBJECT)
         wait_until(lambda: warned(two) == [])
 
         plane.kill("kube-apiserver")

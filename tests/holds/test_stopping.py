@@ -7,12 +7,9 @@ import aiohttp
 import pytest
 
 from gpu_inventory.fleet import hold_store
-from tests.support.daemons import eventually, serving
+from tests.support.daemons import HOLDS_OBJECT, SHARED_HOLDS, eventually, serving
 from tests.support.objects import node
 from tests.support.relay import Relay
-
-STORE = {"store": {"context": "a", "namespace": "default"}}
-OBJECT = f"/api/v1/namespaces/default/configmaps/{hold_store.NAME}"
 
 
 @pytest.fixture
@@ -23,11 +20,11 @@ def stored(plane, monkeypatch):
     plane.create(node("n"))
 
     def ids():
-        data = plane.call("GET", OBJECT, tolerate=(404,)).get("data")
+        data = plane.call("GET", HOLDS_OBJECT, tolerate=(404,)).get("data")
         return [hold["id"] for hold in json.loads(data[hold_store.KEY])["holds"]] if data else []
 
     yield ids
-    plane.call("DELETE", OBJECT, tolerate=(404,))
+    plane.call("DELETE", HOLDS_OBJECT, tolerate=(404,))
 
 
 async def answers_to_three_holds(plane, stored, folder, *, is_answered):
@@ -39,7 +36,9 @@ async def answers_to_three_holds(plane, stored, folder, *, is_answered):
             await resumed.wait()
 
     async with Relay(plane.port) as relay, aiohttp.ClientSession() as http:
-        async with serving(folder, {"a": plane.context(port=relay.port)}, holds=STORE) as served:
+        async with serving(
+            folder, {"a": plane.context(port=relay.port)}, holds=SHARED_HOLDS
+        ) as served:
             holding = served.daemon.site.fits.holding
 
             async def hold():

@@ -25,6 +25,8 @@ from tests.support.programs import wait_until
 
 COMMAND = str(Path(sys.executable).with_name("gpu-inventory"))
 STALE_AFTER = 15
+SHARED_HOLDS = {"store": {"context": "a", "namespace": "default"}}
+HOLDS_OBJECT = "/api/v1/namespaces/default/configmaps/gpu-inventory-holds"
 
 
 async def eventually(probe, expected=True, seconds=45):

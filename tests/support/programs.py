@@ -25,9 +25,9 @@ def program(name):
     return require(install.find(name), name)
 
 
-def run(name, *arguments, check=True, **options):
+def run(name, *arguments, check=True, timeout=540, **options):
     command = [name if os.sep in str(name) else program(name), *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=540, **options)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
 
