@@ -1,0 +1,69 @@
+"""Holds on virtual time, with no cluster and no HTTP."""
+
+import json
+
+from gpu_inventory.api.fits import judge
+from gpu_inventory.api.queries import HoldRequest
+from gpu_inventory.api.questions import question_from_body
+from gpu_inventory.core.holds.desk import Desk
+from gpu_inventory.core.holds.hold import Hold, held_sets
+from gpu_inventory.core.resources import BY_KIND
+from tests.support.answers import client_of
+from tests.support.objects import put, whole_ledger
+
+LINGER = 30
+
+
+def with_uid(raw):
+    raw["metadata"]["uid"] = f"uid-{raw['metadata']['name']}"
+    return raw
+
+
+class World:
+    """Two contexts of one cluster, of which `b` may lag."""
+
+    def __init__(self, *objects):
+        self.now, self.ended = 1000.0, []
+        self.a, self.b = (whole_ledger(*map(with_uid, objects)) for _ in "ab")
+        self.client = client_of(a=self.a, b=self.b)
+        self.state = self.client._transport.fleet_state
+        self.book = self.state.book
+        self.book.set_desks([Desk("a", self.a, LINGER), Desk("b", self.b, LINGER)])
+        self.book.on_end = lambda hold, outcome: self.ended.append(outcome)
+        self.made = 0
+
+    def hold(self, seconds=60, context="a", **request):
+        question = question_from_body(
+            json.dumps(request | {"contexts": [context]}).encode(), HoldRequest
+        )
+        best = judge(self.state, question).best
+        if not best.body.fits:
+            return None
+        self.made += 1
+        sets = held_sets(best.fit, best.context.ledger, [True] * len(best.fit.sets))
+        hold = Hold(
+            id=f"h{self.made}",
+            context=context,
+            created=self.now,
+            expires=self.now + seconds,
+            sets=sets,
+        )
+        self.book.put(hold, self.now)
+        return hold
+
+    def put(self, *objects, only=None):
+        for ledger in [only] if only else (self.a, self.b):
+            for raw in objects:
+                put(ledger, with_uid(raw))
+        self.pass_time(0)
+
+    def delete(self, kind, key):
+        for ledger in (self.a, self.b):
+            ledger.put(BY_KIND[kind], key, None)
+
+    def pass_time(self, seconds):
+        self.now += seconds
+        self.book.settle(self.now)
+
+    def room(self, context="a", **request):
+        return self.client.fit(count=1, contexts=context, **request)["contexts"][0]["max_replicas"]
