@@ -7,7 +7,7 @@ import msgspec
 
 from gpu_inventory.api import openapi
 from gpu_inventory.cli.main import cli
-from gpu_inventory.client import Client
+from gpu_inventory.client import Client, types
 from gpu_inventory.config.settings import Settings
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.series import FAMILIES, PREFIX
@@ -49,6 +49,15 @@ def client():
     }
 
 
+def client_types():
+    classes = inspect.getmembers(types, inspect.isclass)
+    return {
+        name: sorted(getattr(found, "__annotations__", ()))
+        for name, found in classes
+        if found.__module__.startswith("gpu_inventory") and not name.startswith("_")
+    }
+
+
 def current():
     return {
         "openapi": json.loads(openapi.document()),
@@ -57,4 +66,5 @@ def current():
         "config": msgspec.json.schema(Settings),
         "values": json.loads((CHART / "values.schema.json").read_text()),
         "client": client(),
+        "types": client_types(),
     }

@@ -1,6 +1,7 @@
-"""Nothing that version 0.1.0 (commit 4745349) offered goes, or changes type.
+"""Nothing that a release offered goes, or changes type.
 
-The JSON files beside this one are `surface.current()` of that commit. They never change.
+Each folder beside this file has `surface.current()` of the commit that it is named after, and what
+that commit stored. They never change.
 """
 
 import json
@@ -8,16 +9,20 @@ from pathlib import Path
 
 import pytest
 
+from gpu_inventory.core.holds import stored
 from tests.released import surface
+from tests.support.holding import World
+from tests.support.objects import DRIVER, GPU, kueue, node, resource_slice
 
 NOTES = ("description", "summary", "title", "version")
 PARTS = ("openapi", "flags", "metrics", "config", "values", "client")
+RELEASES = {"4745349": PARTS, "32c722f": (*PARTS, "types")}
 # What a caller sends. In an answer, `required` promises a field; here it demands one.
-INPUTS = ("config", "values", "FitRequest", "Toleration")
+INPUTS = ("config", "values", "FitRequest", "HoldRequest", "Toleration")
 
 
-def released(part):
-    return json.loads(Path(__file__).with_name(f"{part}.json").read_text())
+def released(part, commit="4745349"):
+    return json.loads((Path(__file__).parent / commit / f"{part}.json").read_text())
 
 
 def breaks(old, new, path=""):
@@ -37,10 +42,10 @@ def breaks(old, new, path=""):
     return [] if old == new else [f"{path}: {old!r} became {new!r}"]
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_the_release_keeps_working(part):
+@pytest.mark.parametrize(("commit", "part"), [(c, p) for c in RELEASES for p in RELEASES[c]])
+def test_the_release_keeps_working(commit, part):
     current = json.loads(json.dumps(surface.current()[part]))
-    assert breaks(released(part), current, part) == []
+    assert breaks(released(part, commit), current, part) == []
 
 
 @pytest.mark.parametrize(
@@ -56,3 +61,15 @@ def test_a_break_is_noticed(change):
     changed = released("openapi")
     change(changed["components"]["schemas"]["FitAnswer"])
     assert breaks(released("openapi"), changed)
+
+
+def test_the_holds_that_a_release_stored_open_whole_and_keep_their_room():
+    text = released("configmap", "32c722f")["data"]["holds.json"]
+    holds = stored.decode(text)
+    assert json.loads(stored.encode(holds)) == json.loads(text)
+    world = World(node("a"), node("b"), node("c", 0), resource_slice("c", 4), *kueue(16))
+    world.book.adopt(holds, world.now)
+    assert [hold["id"] for hold in world.client.holds()["holds"]] == ["h1", "h2"]
+    queued = world.client.fit(count=1, namespace="default", queue="research")["contexts"][0]
+    rooms = world.room(resource=GPU), world.room(resource=DRIVER)
+    assert (rooms, queued["admission"]["max_replicas"]) == ((8, 2), 12)
