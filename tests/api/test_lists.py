@@ -1,6 +1,6 @@
 import pytest
 
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from tests.support.answers import client_of, cluster, reasons, whole_cluster
 from tests.support.objects import GPU, H100, kueue, ledger_of, node, pod, taint
 

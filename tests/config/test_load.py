@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gpu_inventory.config.files import parse_file
 from gpu_inventory.config.load import load_settings
 from gpu_inventory.config.settings import Settings
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from tests.support.programs import ROOT
 from tests.support.strategies import damage
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from gpu_inventory.core.fit import scan
+from gpu_inventory.core.placement import scan
 from tests.support.answers import client_of, cluster, reasons, whole_cluster
 from tests.support.objects import (
     DRIVER,

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from gpu_inventory.core.node_index import NodeIndex
-from gpu_inventory.core.records import Requirement
-from gpu_inventory.core.selectors import NodeTerm, requirements
+from gpu_inventory.core.accounts.node_index import NodeIndex
+from gpu_inventory.core.basics.records import Requirement
+from gpu_inventory.core.basics.selectors import NodeTerm, requirements
 from tests.support.answers import client_of, cluster
 from tests.support.objects import (
     DRIVER,

@@ -183,4 +183,4 @@ def test_a_pod_event_never_consults_the_catalog(monkeypatch):
         monkeypatch.setattr(ledger.naming.catalog, method, None)
     put(ledger, pod("second", "n", 2))
     put(ledger, node("n", unschedulable=True))
-    assert ledger.view.groups["H100", "whole", GPU].unavailable == 5
+    assert ledger.view.rows["H100", "whole", GPU].unavailable == 5

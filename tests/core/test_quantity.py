@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpu_inventory.core.quantity import QuantityError, parse_amount, parse_millis
+from gpu_inventory.core.basics.quantity import QuantityError, parse_amount, parse_millis
 
 SUFFIXES = {
     "": 1,

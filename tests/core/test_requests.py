@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from gpu_inventory.core.requests import pod_requests
+from gpu_inventory.core.basics.requests import pod_requests
 from tests.support.objects import GPU, container
 
 

@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.rules import Rules
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.dumps.load import load_dump
 from tests.support.answers import client_over
 from tests.support.objects import CASE_ROWS, case_rows, node, pod

@@ -12,8 +12,8 @@ from aiohttp import web
 
 import gpu_inventory
 from gpu_inventory.client import Client, InventoryError
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.core.resources.pods import PodStore
-from gpu_inventory.core.rules import Rules
 from gpu_inventory.demo.server import status
 from gpu_inventory.fleet import context_watcher, optional
 from gpu_inventory.fleet.context_specs import ContextSpec

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from gpu_inventory.core.holds import stored
-from gpu_inventory.core.holds.desk import FIGURE_SECONDS
+from gpu_inventory.core.holds.in_context import FIGURE_SECONDS
 from gpu_inventory.core.resources.pods import HOLD_LABEL
 from tests.support.holding import LINGER, World, with_uid
 from tests.support.objects import (
@@ -42,7 +42,7 @@ def test_each_node_keeps_room_for_all_that_could_come_to_it_and_binding_frees_it
     )
     assert (world.room(), world.ended) == (1, [])
     world.put(member(hold, "p3", "a", 2, requests={"cpu": 1}))  # A webhook has added a sidecar.
-    assert (world.room(), world.ended, world.book.holds) == (1, ["bound"], {})
+    assert (world.room(), world.ended, world.holds.by_id) == (1, ["bound"], {})
 
 
 def test_a_hold_keeps_off_a_node_where_its_pods_could_take_anothers_room():
@@ -75,7 +75,7 @@ def test_a_context_that_has_not_seen_a_bound_pod_counts_its_room_for_a_while():
     world.put(member(hold, "p", "a", 8), only=world.a)
     assert (world.ended, world.room("a"), world.room("b")) == (["bound"], 2, 2)
     world.pass_time(LINGER + 1)
-    assert (world.room("b"), world.book.holds) == (10, {})
+    assert (world.room("b"), world.holds.by_id) == (10, {})
 
 
 def test_a_claim_that_lags_its_pod_keeps_the_hold():
@@ -147,7 +147,7 @@ def test_the_stored_form_of_version_1_opens_whole():
     (hold,) = stored.decode(text)
     assert json.loads(stored.encode([hold])) == json.loads(text)
     world = World(node("a"), quota("q", {f"requests.{GPU}": 8}))
-    world.book.adopt([hold], world.now)
+    world.holds.adopt([hold], world.now)
     assert (world.room(), world.a.held_quota != {}, hold.sets[0].traits.host_ports[0].port) == (
         4,
         True,
@@ -207,7 +207,7 @@ class Provisioners(RuleBasedStateMachine):
     def release(self, data):
         hold_id = data.draw(st.sampled_from(sorted(self.promises)))
         del self.promises[hold_id]
-        self.world.book.release(hold_id, self.world.now)
+        self.world.holds.release(hold_id, self.world.now)
 
     @rule(seconds=st.sampled_from([1, 6, 70]))
     def wait(self, seconds):
@@ -216,7 +216,7 @@ class Provisioners(RuleBasedStateMachine):
 
     @invariant()
     def exactly_the_promises_stand(self):
-        assert self.world.book.standing == self.promises.keys()
+        assert self.world.holds.active == self.promises.keys()
         owed = sum(replicas * gpus for _, replicas, gpus in self.promises.values())
         free = sum(map(self.free, self.sizes))
         assert self.world.room("a") == self.world.room("b") <= free - owed
@@ -224,7 +224,9 @@ class Provisioners(RuleBasedStateMachine):
 
     def teardown(self):
         self.world.pass_time(1000)
-        assert not (self.world.book.holds or self.world.a.reservations or self.world.b.reservations)
+        assert not (
+            self.world.holds.by_id or self.world.a.reservations or self.world.b.reservations
+        )
         assert Counter(self.world.ended).total() == self.world.made
 
 

@@ -6,7 +6,7 @@ import json
 import aiohttp
 import pytest
 
-from gpu_inventory.fleet import hold_store
+from gpu_inventory.fleet.holds import store as hold_store
 from tests.support.daemons import HOLDS_OBJECT, SHARED_HOLDS, eventually, serving
 from tests.support.objects import node
 from tests.support.relay import Relay

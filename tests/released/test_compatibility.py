@@ -68,7 +68,7 @@ def test_the_holds_that_a_release_stored_open_whole_and_keep_their_room():
     holds = stored.decode(text)
     assert json.loads(stored.encode(holds)) == json.loads(text)
     world = World(node("a"), node("b"), node("c", 0), resource_slice("c", 4), *kueue(16))
-    world.book.adopt(holds, world.now)
+    world.holds.adopt(holds, world.now)
     assert [hold["id"] for hold in world.client.holds()["holds"]] == ["h1", "h2"]
     queued = world.client.fit(count=1, namespace="default", queue="research")["contexts"][0]
     rooms = world.room(resource=GPU), world.room(resource=DRIVER)

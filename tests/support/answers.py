@@ -9,7 +9,7 @@ from gpu_inventory.api.questions import question_from_body
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.client import _client_over
-from gpu_inventory.core.status import Evidence
+from gpu_inventory.core.basics.status import Evidence
 from tests.support.objects import ledger_of, whole_ledger
 
 EVIDENCE = {"live": Evidence(confirmed_at=0), "stale": Evidence(confirmed_at=-9, valid_seconds=1)}

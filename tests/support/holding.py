@@ -5,8 +5,8 @@ import json
 from gpu_inventory.api.fits import judge
 from gpu_inventory.api.queries import HoldRequest
 from gpu_inventory.api.questions import question_from_body
-from gpu_inventory.core.holds.desk import Desk
 from gpu_inventory.core.holds.hold import Hold, held_sets
+from gpu_inventory.core.holds.in_context import ContextHolds
 from gpu_inventory.core.resources import BY_KIND
 from tests.support.answers import client_of
 from tests.support.objects import put, whole_ledger
@@ -27,9 +27,11 @@ class World:
         self.a, self.b = (whole_ledger(*map(with_uid, objects)) for _ in "ab")
         self.client = client_of(a=self.a, b=self.b)
         self.state = self.client._transport.fleet_state
-        self.book = self.state.book
-        self.book.set_desks([Desk("a", self.a, LINGER), Desk("b", self.b, LINGER)])
-        self.book.on_end = lambda hold, outcome: self.ended.append(outcome)
+        self.holds = self.state.holds
+        self.holds.set_contexts(
+            [ContextHolds("a", self.a, LINGER), ContextHolds("b", self.b, LINGER)]
+        )
+        self.holds.on_end = lambda hold, outcome: self.ended.append(outcome)
         self.made = 0
 
     def hold(self, seconds=60, context="a", **request):
@@ -48,7 +50,7 @@ class World:
             expires=self.now + seconds,
             sets=sets,
         )
-        self.book.put(hold, self.now)
+        self.holds.put(hold, self.now)
         return hold
 
     def put(self, *objects, only=None):
@@ -63,7 +65,7 @@ class World:
 
     def pass_time(self, seconds):
         self.now += seconds
-        self.book.settle(self.now)
+        self.holds.settle(self.now)
 
     def room(self, context="a", **request):
         return self.client.fit(count=1, contexts=context, **request)["contexts"][0]["max_replicas"]

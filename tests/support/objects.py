@@ -3,10 +3,10 @@
 import yaml
 
 from gpu_inventory.config.catalog import load_catalog
-from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.validation import convert
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.core.resources import BY_KIND
-from gpu_inventory.core.rules import Rules
-from gpu_inventory.core.validation import convert
 from tests.support.programs import ROOT
 
 GPU = "nvidia.com/gpu"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from tests.support.answers import client_of, cluster, reasons, whole_cluster
 from tests.support.control_plane import collection
 from tests.support.objects import (

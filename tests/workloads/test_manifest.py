@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_inventory.api.questions import question_from_body
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.fit.answer import as_scheduled
-from gpu_inventory.core.fit.snapshot import Snapshot
-from gpu_inventory.core.requests import pod_requests
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.requests import pod_requests
+from gpu_inventory.core.fit import as_scheduled
+from gpu_inventory.core.workload.attempt import Snapshot
 from tests.support.answers import cluster
 from tests.support.objects import GPU, affinity, ledger_of, node, pod
 from tests.support.strategies import FULL_OBJECTS, damage

@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from gpu_inventory.core.accounts.sheet import Cause
-from gpu_inventory.core.records import Kind, Notice, Taint
+from gpu_inventory.core.basics.records import Kind, Notice, Taint
+from gpu_inventory.core.basics.status import Failure, State
 from gpu_inventory.core.resources.pods import Owner, Waiting
-from gpu_inventory.core.status import Failure, State
 
 
 class Answer(Struct):

@@ -5,10 +5,10 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 
 from gpu_inventory.api.bodies import Answer
-from gpu_inventory.core.admission.verdict import Limit
+from gpu_inventory.core.admission.result import Limit
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.status import State
 from gpu_inventory.core.growth.growth import Growth
-from gpu_inventory.core.records import Notice
-from gpu_inventory.core.status import State
 
 
 class Expression(Struct):

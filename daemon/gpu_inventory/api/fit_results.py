@@ -6,14 +6,14 @@ from msgspec import UNSET
 
 from gpu_inventory.api import fit_bodies as bodies
 from gpu_inventory.api.state import ContextState
-from gpu_inventory.core.admission.verdict import Admission
-from gpu_inventory.core.fit.reasons import OTHER_MODEL, Reason
-from gpu_inventory.core.fit.result import Fit, SetFit
-from gpu_inventory.core.fit.steps.devices import is_device
-from gpu_inventory.core.fit.workload import PodSet
-from gpu_inventory.core.naming import Naming
-from gpu_inventory.core.records import Notice, Requirement
-from gpu_inventory.core.tallies import tally
+from gpu_inventory.core.admission.result import Admission
+from gpu_inventory.core.basics.records import Notice, Requirement
+from gpu_inventory.core.basics.rejections import OTHER_MODEL, Rejection
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.devices.naming import Naming
+from gpu_inventory.core.placement.result import Fit, SetFit
+from gpu_inventory.core.workload.pod_sets import PodSet
+from gpu_inventory.core.workload.steps.devices import is_device
 
 _ANY_RESOURCE = "*"
 
@@ -91,7 +91,7 @@ def _written(requirements: Sequence[Requirement]) -> list[bodies.Expression]:
     return [bodies.Expression(r.key, r.operator, r.values or UNSET) for r in requirements]
 
 
-def _rejected(nodes_by_reason: Mapping[Reason, int]) -> list[bodies.Rejected]:
+def _rejected(nodes_by_reason: Mapping[Rejection, int]) -> list[bodies.Rejected]:
     totals: dict[tuple[str, str], int] = {}
     for reason, nodes in nodes_by_reason.items():
         tally(totals, (reason.name, reason.resource or ""), nodes)

@@ -12,12 +12,12 @@ from gpu_inventory.api.fit_results import context_fit, pod_sets_as_read, unknown
 from gpu_inventory.api.inventory import absent_models
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.state import ContextState, FleetState
-from gpu_inventory.core.fit.answer import SEARCH_STEPS, as_scheduled, fit
-from gpu_inventory.core.fit.result import Fit
-from gpu_inventory.core.fit.snapshot import Snapshot
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.fit import SEARCH_STEPS, as_scheduled, fit
 from gpu_inventory.core.growth.pools import Pools
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.placement.result import Fit
 from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.workloads.pinning import pinned
 
 _EXACT_YES, _YES, _COULD_GROW, _NOT_EXACT_ENOUGH, _NO, _NOT_LIVE = range(6)
@@ -26,7 +26,7 @@ _MOST_EXPLAINED = 5
 """Only the best contexts say who is in the way, which costs many times what their no does."""
 
 
-class Judged(NamedTuple):
+class JudgedContext(NamedTuple):
     """One context's answer."""
 
     rank: tuple[int, int, int]
@@ -35,9 +35,9 @@ class Judged(NamedTuple):
     body: fit_bodies.ContextFit
 
 
-class Verdict(Struct):
+class FleetFit(Struct):
     body: fit_bodies.FitAnswer
-    best: Judged
+    best: JudgedContext
     wanted: Mapping[str, set[Resource[Any]]]
     """By context, what the answer would have read had it been watched."""
     ends_a_wait: bool
@@ -49,7 +49,7 @@ def answer(fleet_state: FleetState, question: Question) -> fit_bodies.FitAnswer:
 
 def judge(
     fleet_state: FleetState, question: Question, *, explains: bool = True, grows: bool = True
-) -> Verdict:
+) -> FleetFit:
     """While a fit waits, it leaves out who is in the way, and growth unless that ends the wait."""
     selection = fleet_state.select(question.contexts, "contexts")
     steps = max(_LEAST_SEARCH_STEPS, SEARCH_STEPS // len(selection.contexts))
@@ -96,13 +96,13 @@ def judge(
     if question.workload.is_pinned and question.hold_seconds is None:
         body = with_manifest(body, best, question, None)
     wanted = {each.context.name: each.fit.wanted for each in found if each.fit and each.fit.wanted}
-    return Verdict(
+    return FleetFit(
         body, best, wanted, bool(fits) or (question.grow and best.rank[0] == _COULD_GROW)
     )
 
 
 def with_manifest(
-    body: fit_bodies.FitAnswer, best: Judged, question: Question, hold_id: str | None
+    body: fit_bodies.FitAnswer, best: JudgedContext, question: Question, hold_id: str | None
 ) -> fit_bodies.FitAnswer:
     if not (question.manifest and body.fits and best.fit):
         return replace(body, manifest=None if question.manifest else UNSET)
@@ -128,9 +128,9 @@ def _remembered(
     *,
     explains: bool,
     grows: bool,
-) -> Judged:
+) -> JudgedContext:
     if context.state != "live":
-        return Judged((_NOT_LIVE, 0, 0), context, None, unknown_fit(context))
+        return JudgedContext((_NOT_LIVE, 0, 0), context, None, unknown_fit(context))
     pools = context.pools if grows or question.grow else None
     compute = partial(_judged, context, question, steps, doubt, pools, explains=explains)
     if question.key is None:
@@ -146,7 +146,7 @@ def _judged(
     pools: Pools | None,
     *,
     explains: bool,
-) -> Judged:
+) -> JudgedContext:
     ledger, workload, wanted = context.ledger, question.workload, set[Resource[Any]]()
     if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
         workload, wanted = (
@@ -160,7 +160,7 @@ def _judged(
     body, admission = context_fit(context, result), result.admission
     if not result.fits:
         rank = _COULD_GROW if result.growth and result.growth.possible else _NO
-        return Judged((rank, 0, -result.max_replicas), context, result, body)
+        return JudgedContext((rank, 0, -result.max_replicas), context, result, body)
     rank = _YES if result.doubts else _EXACT_YES
     if question.exact_only and (result.doubts or (admission and admission.unchecked)):
         rank, body = _NOT_EXACT_ENOUGH, replace(body, fits=None)
@@ -168,4 +168,6 @@ def _judged(
             unread = " and ".join(admission.unchecked)
             body.warnings = [*body.warnings, Notice("unchecked", f"its {unread} cannot be read")]
     waiting = admission.waiting or 0 if admission else 0
-    return Judged((rank, result.competing + waiting, -result.max_replicas), context, result, body)
+    return JudgedContext(
+        (rank, result.competing + waiting, -result.max_replicas), context, result, body
+    )

@@ -14,7 +14,7 @@ def holds(fleet_state: FleetState, query: ContextsQuery) -> fit_bodies.Holds:
     names = {context.name for context in selection.contexts}
     found = [
         entry(hold)
-        for hold in fleet_state.book.listed()
+        for hold in fleet_state.holds.listed()
         if not query.context or hold.context in names
     ]
     doubt = fleet_state.holds_doubt

@@ -14,12 +14,12 @@ from gpu_inventory.api.bodies import (
 )
 from gpu_inventory.api.queries import InventoryQuery
 from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.accounts.notices import ledger_notices
+from gpu_inventory.core.accounts.pending import asked_for
 from gpu_inventory.core.accounts.sheet import Account
-from gpu_inventory.core.errors import listing
-from gpu_inventory.core.notices import ledger_notices
-from gpu_inventory.core.pending import asked_for
-from gpu_inventory.core.records import Kind, Notice
-from gpu_inventory.core.view import Group
+from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.errors import listing
+from gpu_inventory.core.basics.records import Kind, Notice
 
 _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 
@@ -41,7 +41,7 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
         return []
     present: set[str] = set()
     for context in (context for context in contexts if context.has_view):
-        own = {key.model for key in context.ledger.view.groups}
+        own = {key.model for key in context.ledger.view.rows}
         own.update(row.model for row in headroom(context))
         if any(context.ledger.naming.selects(patterns, name) for name in own):
             return []
@@ -51,7 +51,7 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
 
 
 def usage(
-    source: Account | Group, known: bool
+    source: Account | Row, known: bool
 ) -> tuple[int | None, int | None, int | None, int | None, int | None, int | None]:
     """A row's `used`, `preemptible`, `free`, `unavailable`, `stranded` and `held`."""
     if not known:
@@ -66,15 +66,15 @@ def rows(context: ContextState) -> list[ContextRow]:
         found = [
             ContextRow(
                 *key,
-                group.capacity,
-                group.allocatable,
-                *usage(group, known),
-                group.model.memory_gb,
-                len(group.members),
-                max(group.nodes_by_free) if known else None,
+                row.capacity,
+                row.allocatable,
+                *usage(row, known),
+                row.model.memory_gb,
+                len(row.members),
+                max(row.nodes_by_free) if known else None,
             )
-            for key, group in context.ledger.view.groups.items()
-            if known or group.capacity
+            for key, row in context.ledger.view.rows.items()
+            if known or row.capacity
         ]
         return sorted(found, key=lambda row: (_KIND_ORDER[row.kind], row.model, row.resource))
 
@@ -150,7 +150,7 @@ def _totals(
 ) -> list[Total]:
     totals: dict[tuple[str, Kind], Total] = {}
 
-    def add(source: Account | Group, sign: int) -> None:
+    def add(source: Account | Row, sign: int) -> None:
         key = (source.model.name, source.model.kind)
         total = totals.get(key) or totals.setdefault(key, Total(*key))
         total.capacity += sign * source.capacity
@@ -166,12 +166,12 @@ def _totals(
     repeats, _ = overlaps(fleet_state, live)
     for context in live:
         view, selects = context.ledger.view, context.ledger.naming.selects
-        groups = {k: g for k, g in view.groups.items() if not models or selects(models, k.model)}
-        for group in groups.values():
-            add(group, 1)
+        chosen = {k: g for k, g in view.rows.items() if not models or selects(models, k.model)}
+        for row in chosen.values():
+            add(row, 1)
         for name in repeats.get(context.name, ()):
             for account in view.nodes[name].accounts:
-                if account.key in groups:
+                if account.key in chosen:
                     add(account, -1)
     present = [total for total in totals.values() if total.capacity or total.used]
     return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))

@@ -13,8 +13,8 @@ from gpu_inventory.api import bodies
 from gpu_inventory.api.inventory import absent_models
 from gpu_inventory.api.queries import InventoryQuery, PageQuery
 from gpu_inventory.api.state import ContextState, FleetState, Selection
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.records import Notice
 
 T = TypeVar("T")
 SortKey: TypeAlias = tuple[str, ...]

@@ -8,9 +8,9 @@ from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import head, with_usage
 from gpu_inventory.api.queries import NamespacesQuery
 from gpu_inventory.api.state import ContextState, FleetState, Selection
-from gpu_inventory.core.errors import InputError, listing
-from gpu_inventory.core.records import Kind
-from gpu_inventory.core.tallies import tally
+from gpu_inventory.core.basics.errors import InputError, listing
+from gpu_inventory.core.basics.records import Kind
+from gpu_inventory.core.basics.tallies import tally
 
 
 def namespaces(fleet_state: FleetState, query: NamespacesQuery) -> bodies.Namespaces:

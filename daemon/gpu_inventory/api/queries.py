@@ -8,11 +8,11 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, ValidationError, inspect
 
-from gpu_inventory.core.errors import InputError, suggest
-from gpu_inventory.core.rules import Name
-from gpu_inventory.core.selectors import Toleration
-from gpu_inventory.core.text import is_glob
-from gpu_inventory.core.validation import convert
+from gpu_inventory.core.basics.errors import InputError, suggest
+from gpu_inventory.core.basics.selectors import Toleration
+from gpu_inventory.core.basics.text import is_glob
+from gpu_inventory.core.basics.validation import convert
+from gpu_inventory.core.devices.rules import Name
 from gpu_inventory.workloads.field import MAX_COUNT
 
 MAX_HOLD_SECONDS = 900

@@ -7,8 +7,13 @@ import msgspec
 from msgspec import Struct, structs
 
 from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.fit.workload import (
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.quantity import QuantityError, parse_millis
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.selectors import equalities
+from gpu_inventory.core.basics.validation import convert
+from gpu_inventory.core.resources.pod_traits import NodeChoice
+from gpu_inventory.core.workload.pod_sets import (
     Container,
     DeviceRequest,
     PodResources,
@@ -16,11 +21,6 @@ from gpu_inventory.core.fit.workload import (
     Queueing,
     Workload,
 )
-from gpu_inventory.core.quantity import QuantityError, parse_millis
-from gpu_inventory.core.records import Notice
-from gpu_inventory.core.resources.pod_traits import NodeChoice
-from gpu_inventory.core.selectors import equalities
-from gpu_inventory.core.validation import convert
 from gpu_inventory.workloads.manifest import Manifest
 from gpu_inventory.workloads.pinning import check_pinnable
 from gpu_inventory.workloads.text import parse_manifest

@@ -6,16 +6,16 @@ from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import head
 from gpu_inventory.api.queries import ContextsQuery, InventoryQuery
 from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.accounts.notices import unreadable_notices
 from gpu_inventory.core.admission.kueue import tree_of
 from gpu_inventory.core.admission.quotas import CLASS_DEVICES
-from gpu_inventory.core.admission.verdict import QuotaKey
-from gpu_inventory.core.fit.steps.devices import is_device
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.notices import unreadable_notices
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, COHORTS
 from gpu_inventory.core.resources.quotas import QUOTAS
+from gpu_inventory.core.workload.steps.devices import is_device
 
 
 def queues(fleet_state: FleetState, query: ContextsQuery) -> bodies.Queues:

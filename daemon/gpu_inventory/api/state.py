@@ -7,15 +7,15 @@ from typing import Any, TypeVar, cast
 
 from msgspec import UNSET, UnsetType
 
-from gpu_inventory.core.context_names import display_names
-from gpu_inventory.core.errors import InputError, listing
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.context_names import display_names
+from gpu_inventory.core.basics.errors import InputError, listing
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.status import Evidence, Failure, State
+from gpu_inventory.core.basics.text import matches
 from gpu_inventory.core.growth.cluster_autoscaler import is_status_old
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
-from gpu_inventory.core.holds.book import Book
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Notice
-from gpu_inventory.core.status import Evidence, Failure, State
-from gpu_inventory.core.text import matches
+from gpu_inventory.core.holds.registry import HoldRegistry
 
 T = TypeVar("T")
 
@@ -106,9 +106,9 @@ class FleetState:
         """In order of name."""
         self.notices = tuple(notices)
         self.changes = 0
-        self.book = Book()
+        self.holds = HoldRegistry()
         self.holds_doubt: Notice | None = None
-        """Why the book may lack holds that other daemons have made."""
+        """Why `holds` may lack those that other daemons have made."""
         self.memo = Memo()
         self.overlap_memo = Memo()
         self._instance = secrets.token_hex(4)

@@ -9,8 +9,8 @@ from gpu_inventory.api.listings import head
 from gpu_inventory.api.namespaces import check_label
 from gpu_inventory.api.queries import UsageQuery
 from gpu_inventory.api.state import ContextState, FleetState
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.records import Kind, Pairs, RowKey
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.records import Kind, Pairs, RowKey
 from gpu_inventory.core.resources.pods import Pod
 
 _Entries = dict[tuple[str | None, str, Kind], bodies.UsageEntry]

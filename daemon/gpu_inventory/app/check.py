@@ -17,16 +17,16 @@ from kubernetes_asyncio.client import (
 from gpu_inventory.api.inventory import context_notices, headroom, rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Settings, parse_listen
-from gpu_inventory.core.errors import listing
-from gpu_inventory.core.model_names import UNKNOWN
-from gpu_inventory.core.records import Taint
+from gpu_inventory.core.basics.errors import listing
+from gpu_inventory.core.basics.records import Taint
+from gpu_inventory.core.basics.status import Failure
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.devices.model_names import UNKNOWN
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.spec import Resource
-from gpu_inventory.core.status import Failure
-from gpu_inventory.core.tallies import tally
-from gpu_inventory.fleet import hold_store
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.holds import store as hold_store
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.endpoint import served_versions
 from gpu_inventory.kube.errors import ClusterError

@@ -18,12 +18,12 @@ from gpu_inventory.app.process import tune_process
 from gpu_inventory.app.reload import POLL_SECONDS, Reloader, Source
 from gpu_inventory.app.systemd import Notifier
 from gpu_inventory.config.settings import Settings, parse_listen
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.records import Notice
-from gpu_inventory.core.text import printable
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.text import printable
 from gpu_inventory.fleet.context_specs import store_spec
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holding import Holding
+from gpu_inventory.fleet.holds.holding import Holding
 from gpu_inventory.kube.decode.decoders import IJSON_BACKEND
 from gpu_inventory.web import fits as web_fits
 from gpu_inventory.web import site as web_site
@@ -32,7 +32,7 @@ from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.tls import Certificates
 
 if TYPE_CHECKING:
-    from gpu_inventory.fleet.hold_store import HoldStore
+    from gpu_inventory.fleet.holds.store import HoldStore
 
 _SIMULATED = Notice("simulated", "this is a simulated fleet: no cluster, node or GPU in it is real")
 
@@ -164,7 +164,7 @@ class Daemon:
 def _hold_store(settings: Settings, fleet: Fleet) -> "HoldStore | None":
     if not (store := settings.holds.store):
         return None
-    from gpu_inventory.fleet.hold_store import HoldStore  # Its typed API is slow to import.
+    from gpu_inventory.fleet.holds.store import HoldStore  # Its typed API is slow to import.
 
     return HoldStore(fleet, store_spec(settings, store), store.namespace)
 

@@ -12,7 +12,7 @@ from typing import TextIO, cast
 import structlog
 from structlog.typing import EventDict, Processor
 
-from gpu_inventory.core.text import printable
+from gpu_inventory.core.basics.text import printable
 
 _MOST_WAITING_LINES = 10_000
 

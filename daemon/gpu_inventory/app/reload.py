@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import structlog
 
 from gpu_inventory.config.settings import Auth, Settings, parse_listen
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.context_specs import ContextSpec, kubeconfig_paths, make_specs
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.web.access import Access

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from gpu_inventory.client import Client, InventoryError, types
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 
 
 def contexts(command: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -13,8 +13,8 @@ from gpu_inventory.cli.options import BAD_INPUT, NO_ANSWER
 from gpu_inventory.cli.serve import demo, serve
 from gpu_inventory.cli.status import status
 from gpu_inventory.client._http import InventoryError, SetupError
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.text import printable
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.text import printable
 
 
 @click.group(

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gpu_inventory.core.text import printable
+from gpu_inventory.core.basics.text import printable
 
 _COUNTS = "model kind resource capacity allocatable used free unavailable stranded held memory_gb"
 _COLUMNS = {

@@ -11,7 +11,7 @@ from gpu_inventory.cli.sources import open_source
 from gpu_inventory.cli.terminal import show, show_json
 from gpu_inventory.cli.watch import Picture, watch
 from gpu_inventory.client import Client
-from gpu_inventory.core.text import matches
+from gpu_inventory.core.basics.text import matches
 
 _FILTERS = {
     "namespace": ("pods", "namespaces", "queues"),

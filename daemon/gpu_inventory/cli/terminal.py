@@ -11,7 +11,7 @@ from typing import TextIO, TypeAlias
 
 import click
 
-from gpu_inventory.core.text import printable
+from gpu_inventory.core.basics.text import printable
 
 Span: TypeAlias = tuple[str, str]
 """Text and its style: a colour, `bold`, `dim`, or several with spaces between."""

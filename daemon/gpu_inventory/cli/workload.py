@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from gpu_inventory.config import files
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.workloads.text import parse_manifest
 
 # Text that kubectl would read as a number or as a yes or no, where PyYAML would not.

@@ -4,11 +4,11 @@ from functools import cache
 from importlib.resources import files
 
 from gpu_inventory.config.files import yaml_documents
-from gpu_inventory.core.catalog import Catalog, CatalogData
-from gpu_inventory.core.validation import convert
+from gpu_inventory.core.basics.validation import convert
+from gpu_inventory.core.devices.catalog import Catalog, CatalogData
 
 
 @cache
 def load_catalog() -> Catalog:
-    (written,) = yaml_documents((files("gpu_inventory.core") / "catalog.yaml").read_bytes())
+    (written,) = yaml_documents((files("gpu_inventory.core.devices") / "catalog.yaml").read_bytes())
     return Catalog(convert(written, CatalogData, "catalog"))

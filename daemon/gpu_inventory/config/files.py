@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.yaml_loader import Loader, yaml_errors
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.yaml_loader import Loader, yaml_errors
 
 MAX_FILE_BYTES = 16 << 20
 

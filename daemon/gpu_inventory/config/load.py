@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from gpu_inventory.config.files import read_mapping
 from gpu_inventory.config.settings import ContextConfig, Settings, Tls, parse_listen
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.validation import convert
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.validation import convert
 
 
 def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:

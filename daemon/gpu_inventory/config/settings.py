@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.rules import Name, Rules
-from gpu_inventory.core.text import matches
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.text import matches
+from gpu_inventory.core.devices.rules import Name, Rules
 
 DEFAULT_LISTEN = "127.0.0.1:19400"
 DecoderName = Literal["ijson", "msgspec"]

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from gpu_inventory.core.rules import NodePool
+from gpu_inventory.core.devices.rules import NodePool
 
 DRA_DRIVER = "gpu.nvidia.com"
 FLAKY_CLUSTER = "sim-edge"

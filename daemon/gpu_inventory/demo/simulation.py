@@ -6,7 +6,7 @@ import random
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from gpu_inventory.core.rules import Rules
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER, growing_pools
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store

@@ -9,17 +9,17 @@ from unicodedata import normalize
 
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.config.catalog import load_catalog
-from gpu_inventory.core.catalog import spelling_key
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.status import Evidence, Failure
+from gpu_inventory.core.devices.catalog import spelling_key
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.core.resources import BY_KIND, RESOURCES, resource_of
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.resources.pods import PODS
 from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.resources.spec import Resource
-from gpu_inventory.core.rules import Rules
-from gpu_inventory.core.status import Evidence, Failure
 from gpu_inventory.dumps.reader import read_documents
 
 CONTEXT_NAME = "file"

@@ -9,8 +9,8 @@ from typing import Any
 
 import ijson
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.yaml_loader import MAX_DEPTH
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.yaml_loader import MAX_DEPTH
 from gpu_inventory.dumps.yaml_stream import ItemSink, stream_yaml
 from gpu_inventory.kube.decode.json_limits import JsonLimits, without_bulk
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from gpu_inventory.core.yaml_loader import Loader, yaml_errors
+from gpu_inventory.core.basics.yaml_loader import Loader, yaml_errors
 
 ItemSink = Callable[[Any, dict[Any, Any]], None]
 """Takes one element of a document's `items`, and the document as read so far."""

@@ -7,10 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gpu_inventory.config.settings import DecoderName, HoldsStore, Identity, Settings
-from gpu_inventory.core.errors import InputError, listing
-from gpu_inventory.core.rules import Rules
-from gpu_inventory.core.status import Failure
-from gpu_inventory.core.text import is_glob, matches
+from gpu_inventory.core.basics.errors import InputError, listing
+from gpu_inventory.core.basics.status import Failure
+from gpu_inventory.core.basics.text import is_glob, matches
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.kube.auth.kubeconfig import Kubeconfig, default_paths
 from gpu_inventory.kube.target import Target
 

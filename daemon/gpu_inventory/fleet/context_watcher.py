@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.catalog import load_catalog
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.status import Evidence, Failure, State
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.resources.pods import PODS
 from gpu_inventory.core.resources.spec import Resource
-from gpu_inventory.core.status import Evidence, Failure, State
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.optional import Discovery, OptionalWatch
 from gpu_inventory.fleet.reflector import Counters, Hooks, Reflector
@@ -67,7 +67,7 @@ class ContextWatcher:
         self._reflectors = {r: self._reflector(r) for r in RESOURCES if r.need == "required"}
         self._anchors: list[Watcher] = []
         self._optional: dict[Resource[Any], OptionalWatch] = {}
-        self._wanted = {r for r in RESOURCES if r.need in ("counted", "standing")}
+        self._wanted = {r for r in RESOURCES if r.need in ("counted", "where_served")}
         self._demanded: set[Resource[Any]] = set()
         self._start: Callable[[Resource[Any]], None] | None = None
         self._assess_at = 0.0
@@ -83,7 +83,7 @@ class ContextWatcher:
             resource.plural: reflector.counters
             for resource, reflector in self._reflectors.items()
             if resource.need == "required"
-            or (resource in self._optional and self._optional[resource].standing == "served")
+            or (resource in self._optional and self._optional[resource].availability == "served")
             or reflector.counters != Counters()
         }
 
@@ -191,7 +191,7 @@ class ContextWatcher:
         for watch in self._optional.values():
             watch.note_status()
         counted = {r: w for r, w in self._optional.items() if r.need == "counted"}
-        is_dra_forbidden = any(watch.standing == "forbidden" for watch in counted.values())
+        is_dra_forbidden = any(watch.availability == "forbidden" for watch in counted.values())
         context.notices = (_DRA_FORBIDDEN,) if is_dra_forbidden else ()
         context.evidence = self._evidence(now, [] if is_dra_forbidden else list(counted.values()))
         expiries = self._note_known(now)
@@ -238,12 +238,16 @@ class ContextWatcher:
                     known.add(resource)
         # Slices without their claims would show every device as free, so all count or none.
         counted = {resource for resource in RESOURCES if resource.need == "counted"}
-        standings = {watch.standing for r, watch in self._optional.items() if r in counted}
-        if not counted <= known or len(standings) > 1:
+        availabilities = {watch.availability for r, watch in self._optional.items() if r in counted}
+        if not counted <= known or len(availabilities) > 1:
             known -= counted
         self.context.ledger.set_known(
             known,
-            (r for r in known if r in self._optional and self._optional[r].standing == "absent"),
+            (
+                r
+                for r in known
+                if r in self._optional and self._optional[r].availability == "absent"
+            ),
         )
         return expiries
 

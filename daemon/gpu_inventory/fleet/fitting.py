@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gpu_inventory.api.fits import Verdict, judge
+from gpu_inventory.api.fits import FleetFit, judge
 from gpu_inventory.api.questions import Question
 from gpu_inventory.fleet.context_watcher import PATIENCE_SECONDS
 from gpu_inventory.fleet.fleet import Fleet
@@ -14,12 +14,12 @@ _POLL_SECONDS = 0.01
 class Fitting:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
-        self.line = Line[Verdict](fleet)
+        self.line = Line[FleetFit](fleet)
 
-    async def now(self, question: Question) -> Verdict:
+    async def now(self, question: Question) -> FleetFit:
         """A resource is watched from the first fit that needs it, which waits a little for it."""
 
-        def ask() -> Verdict:
+        def ask() -> FleetFit:
             return judge(self._fleet.state(), question, explains=not question.wait_seconds)
 
         verdict = ask()
@@ -37,10 +37,10 @@ class Fitting:
             verdict, seen = ask(), self._fleet.changes
         return verdict if seen == self._fleet.changes else ask()
 
-    async def waited(self, question: Question, deadline: float) -> Verdict:
+    async def waited(self, question: Question, deadline: float) -> FleetFit:
         """The first answer that ends the wait, or the one at the deadline."""
 
-        async def attempt() -> Verdict | None:
+        async def attempt() -> FleetFit | None:
             state = self._fleet.state()
             verdict = judge(state, question, explains=False, grows=False)
             if self._is_coming(verdict) or not verdict.ends_a_wait:
@@ -51,14 +51,14 @@ class Fitting:
         verdict = await self.line.wait(attempt, deadline, self._fleet.changes)
         return verdict or judge(self._fleet.state(), question)
 
-    async def answer(self, question: Question) -> Verdict:
+    async def answer(self, question: Question) -> FleetFit:
         deadline = asyncio.get_running_loop().time() + question.wait_seconds
         verdict = await self.now(question)
         if verdict.ends_a_wait or not question.wait_seconds:
             return verdict
         return await self.waited(question, deadline)
 
-    def _is_coming(self, verdict: Verdict) -> bool:
+    def _is_coming(self, verdict: FleetFit) -> bool:
         watchers = self._fleet.watchers
         names = verdict.wanted.keys() & watchers.keys()
         coming = [watchers[name].demand(verdict.wanted[name]) for name in names]

@@ -9,8 +9,8 @@ from typing import Self
 import structlog
 
 from gpu_inventory.api.state import FleetState
-from gpu_inventory.core.holds.desk import Desk
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.holds.in_context import ContextHolds
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
 from gpu_inventory.kube import clock
@@ -34,7 +34,7 @@ class Fleet:
     ) -> None:
         self.watchers: dict[str, ContextWatcher] = {}
         self._state = FleetState(notices)
-        self.book = self._state.book
+        self.holds = self._state.holds
         self.wall_time = time.time
         """Holds go by it, since daemons on other machines share them."""
         self._holds_doubt: Callable[[], Notice | None] = lambda: None
@@ -61,7 +61,7 @@ class Fleet:
         now = self._env.now()
         for watcher in self.watchers.values():
             watcher.refresh(now)
-        self.book.settle(self.wall_time())
+        self.holds.settle(self.wall_time())
         self._state.holds_doubt = self._holds_doubt()
         return self._state
 
@@ -70,7 +70,7 @@ class Fleet:
         return self._state.changes
 
     def share_holds(self, doubt: Callable[[], Notice | None]) -> None:
-        self.book.is_shared, self._holds_doubt = True, doubt
+        self.holds.is_shared, self._holds_doubt = True, doubt
 
     @property
     def is_settled(self) -> bool:
@@ -87,8 +87,8 @@ class Fleet:
             self.watchers[spec.name] = watcher
         if self.watchers != before:
             self._state.set_contexts({name: w.context for name, w in self.watchers.items()})
-            self.book.set_desks(
-                Desk(name, watcher.context.ledger, watcher.spec.stale_after_seconds)
+            self.holds.set_contexts(
+                ContextHolds(name, watcher.context.ledger, watcher.spec.stale_after_seconds)
                 for name, watcher in self.watchers.items()
             )
             self.note_change()
@@ -118,8 +118,8 @@ class Fleet:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             try:
-                self.book.settle(self.wall_time())
-                self.book.forget_news()
+                self.holds.settle(self.wall_time())
+                self.holds.forget_news()
             except Exception:
                 log.exception("upkeep of holds failed by a bug")
             for watcher in list(self.watchers.values()):

@@ -60,7 +60,7 @@ class OptionalWatch:
         on_status: Callable[[], None],
     ) -> None:
         self.reflector = reflector
-        self.standing: Literal["starting", "served", "absent", "forbidden"] = "starting"
+        self.availability: Literal["starting", "served", "absent", "forbidden"] = "starting"
         self.watcher: Watcher | None = None
         self._resource = resource
         self._discovery = discovery
@@ -71,24 +71,26 @@ class OptionalWatch:
     def is_undecided(self) -> bool:
         """Its first list is still on its way."""
         reflector = self.reflector
-        return self.standing == "starting" and not (reflector.confirmed_at or reflector.trouble)
+        return self.availability == "starting" and not (reflector.confirmed_at or reflector.trouble)
 
     def note_status(self) -> None:
         if self.watcher and self.watcher.state.confirmed_at is not None:
-            self.standing = "served"
+            self.availability = "served"
 
     async def run(self, *, once: bool) -> None:
         while True:
-            standing = await self._watch_best_version(once=once)
-            if standing is None:
+            availability = await self._watch_best_version(once=once)
+            if availability is None:
                 return
-            if standing == "absent" and self.standing != "absent":
+            if availability == "absent" and self.availability != "absent":
                 # Nothing is served, so nothing is there.
                 self.reflector.handle(events.ListStarted())
                 self.reflector.handle(events.ListDone(0, "start", 0))
-            self.reflector.confirmed_at = self._discovery.asked_at if standing == "absent" else None
+            self.reflector.confirmed_at = (
+                self._discovery.asked_at if availability == "absent" else None
+            )
             self.reflector.trouble = None
-            self.standing = standing
+            self.availability = availability
             self._on_status()
             if once:
                 return

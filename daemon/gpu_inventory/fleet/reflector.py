@@ -8,9 +8,9 @@ from typing import Any
 
 import structlog
 
-from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.status import Failure
 from gpu_inventory.core.resources.spec import Resource, Store
-from gpu_inventory.core.status import Failure
 from gpu_inventory.kube import events
 
 log = structlog.get_logger()

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from gpu_inventory.core.status import ErrorReason, Failure
-from gpu_inventory.core.text import printable, shorten
+from gpu_inventory.core.basics.status import ErrorReason, Failure
+from gpu_inventory.core.basics.text import printable, shorten
 
 _SECRET_SHAPES = re.compile(
     r"-----BEGIN[^-]*-----.*?(?:-----END[^-]*-----|\Z)"

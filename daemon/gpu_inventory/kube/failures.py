@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 import aiohttp
 
-from gpu_inventory.core.status import ErrorReason
+from gpu_inventory.core.basics.status import ErrorReason
 from gpu_inventory.kube.errors import ClusterError
 
 _MOST_RETRY_AFTER_SECONDS = 300

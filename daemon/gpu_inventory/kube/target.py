@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gpu_inventory.core.records import Pairs
+from gpu_inventory.core.basics.records import Pairs
 
 
 class _Secret(Struct, frozen=True, kw_only=True):

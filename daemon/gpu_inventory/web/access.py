@@ -9,7 +9,7 @@ from aiohttp import web
 
 from gpu_inventory.config.files import read_bytes
 from gpu_inventory.config.settings import Auth, is_loopback
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.web.problems import Refusal
 
 _PROXY_HEADERS = ("forwarded", "x-real-ip", "x-client-ip", "via")

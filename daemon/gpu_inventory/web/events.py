@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gpu_inventory.api.inventory import inventory
 from gpu_inventory.api.queries import EventsQuery, InventoryQuery, parse_query
-from gpu_inventory.core.text import matches
+from gpu_inventory.core.basics.text import matches
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.web.problems import Cap, Refusal
 

@@ -11,14 +11,14 @@ from aiohttp import web
 from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest, parse_query
 from gpu_inventory.api.questions import Question, question_from_body, question_from_query
 from gpu_inventory.api.routes import ROUTES
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holding import Holding, StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.holds.holding import Holding, StoreUnreachable, TooManyHolds
 from gpu_inventory.web.problems import Cap, Refusal
 
 if TYPE_CHECKING:
-    from gpu_inventory.fleet.hold_store import HoldStore
+    from gpu_inventory.fleet.holds.store import HoldStore
 
 MAX_BODY_BYTES = 1 << 20
 CLIENT_SECONDS = 20.0

@@ -10,7 +10,7 @@ import prometheus_client as prometheus
 
 from gpu_inventory import __version__
 from gpu_inventory.config.settings import Metrics
-from gpu_inventory.core.holds.book import Outcome
+from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.web.series import PREFIX, Scrape
 

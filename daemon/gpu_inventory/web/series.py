@@ -17,11 +17,11 @@ from gpu_inventory.api.queues import queue_rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Metrics
 from gpu_inventory.core.accounts.node_view import NodeView
-from gpu_inventory.core.holds.book import Outcome
-from gpu_inventory.core.pending import asked_for
-from gpu_inventory.core.records import Kind, RowKey
-from gpu_inventory.core.status import State
-from gpu_inventory.core.tallies import tally
+from gpu_inventory.core.accounts.pending import asked_for
+from gpu_inventory.core.basics.records import Kind, RowKey
+from gpu_inventory.core.basics.status import State
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.context_watcher import ContextWatcher
 from gpu_inventory.fleet.fleet import Fleet
 
@@ -154,7 +154,7 @@ class Scrape(Collector):
 
     def _add_causes(self, context: ContextState) -> None:
         name, ledger = context.name, context.ledger
-        for (model, kind, resource), group in ledger.view.groups.items():
+        for (model, kind, resource), group in ledger.view.rows.items():
             for cause, count in group.unavailable_by_cause.items():
                 self._add(
                     f"unavailable_by_reason_{UNITS[kind]}", count, name, model, resource, cause

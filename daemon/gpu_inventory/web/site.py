@@ -12,9 +12,9 @@ from aiohttp.typedefs import Handler
 
 from gpu_inventory.api import openapi
 from gpu_inventory.api.routes import ROUTES, Route
-from gpu_inventory.core.errors import InputError, suggest
+from gpu_inventory.core.basics.errors import InputError, suggest
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holding import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.holds.holding import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.waiting import Closing
 from gpu_inventory.web import fits, metrics
 from gpu_inventory.web.access import Access
@@ -24,7 +24,7 @@ from gpu_inventory.web.listener import Listener
 from gpu_inventory.web.problems import Refusal, problem
 
 if TYPE_CHECKING:
-    from gpu_inventory.fleet.hold_store import HoldStore
+    from gpu_inventory.fleet.holds.store import HoldStore
 
 READY_AFTER_SECONDS = 60
 

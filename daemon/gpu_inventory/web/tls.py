@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpu_inventory.config.files import read_bytes
 from gpu_inventory.config.settings import Tls
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 
 
 class Certificates:

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from gpu_inventory.core.quantity import QuantityError, parse_millis
-from gpu_inventory.core.requests import is_pod_level
-from gpu_inventory.core.selectors import Toleration, is_integer
-from gpu_inventory.core.validation import convert
+from gpu_inventory.core.basics.quantity import QuantityError, parse_millis
+from gpu_inventory.core.basics.requests import is_pod_level
+from gpu_inventory.core.basics.selectors import Toleration, is_integer
+from gpu_inventory.core.basics.validation import convert
 from gpu_inventory.workloads.field import Field
 
 _MOST_RESOURCES = 256

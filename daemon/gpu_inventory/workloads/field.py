@@ -4,8 +4,8 @@ from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 from msgspec import Meta
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.validation import convert, join
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.validation import convert, join
 
 T = TypeVar("T")
 Keys: TypeAlias = tuple[str | int, ...]

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpu_inventory.core.errors import InputError, listing, suggest
-from gpu_inventory.core.fit.workload import PodSet
-from gpu_inventory.core.ledger import Ledger
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.errors import InputError, listing, suggest
+from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.core.resources import resource_of
 from gpu_inventory.core.resources.spec import Resource
-from gpu_inventory.core.text import shorten
+from gpu_inventory.core.workload.pod_sets import PodSet
 from gpu_inventory.workloads import schema
 from gpu_inventory.workloads.field import MAX_COUNT, Field
 from gpu_inventory.workloads.kinds import KINDS, kind_of, kserve

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gpu_inventory.core.accounts.node_view import NodeView
-from gpu_inventory.core.fit.result import Fit, SetFit
-from gpu_inventory.core.fit.selector_terms import both, named
+from gpu_inventory.core.basics.records import Notice, Requirement, Taint
+from gpu_inventory.core.basics.selectors import NodeTerm, written_term
 from gpu_inventory.core.growth.shapes import HOSTNAME
-from gpu_inventory.core.records import Notice, Requirement, Taint
+from gpu_inventory.core.placement.result import Fit, SetFit
+from gpu_inventory.core.placement.selector_terms import both, named
 from gpu_inventory.core.resources.pod_traits import REQUIRED
 from gpu_inventory.core.resources.pods import HOLD_LABEL
-from gpu_inventory.core.selectors import NodeTerm, written_term
 from gpu_inventory.workloads.field import Keys
 from gpu_inventory.workloads.manifest import Contents
 from gpu_inventory.workloads.role import Role

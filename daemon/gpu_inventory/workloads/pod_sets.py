@@ -3,16 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from gpu_inventory.core.fit.reasons import blocked
-from gpu_inventory.core.fit.workload import (
-    ClaimUse,
-    Container,
-    PodResources,
-    PodSet,
-    Spread,
-    VolumeUse,
-)
-from gpu_inventory.core.records import Notice, Raw
+from gpu_inventory.core.basics.records import Notice, Raw
+from gpu_inventory.core.basics.rejections import blocked
+from gpu_inventory.core.basics.selectors import label_selector
+from gpu_inventory.core.devices.sharing import Fraction, read_fraction
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.pod_traits import (
     PodTerm,
@@ -22,8 +16,14 @@ from gpu_inventory.core.resources.pod_traits import (
     read_traits,
 )
 from gpu_inventory.core.resources.volumes import read_volume_claim
-from gpu_inventory.core.selectors import label_selector
-from gpu_inventory.core.sharing import Fraction, read_fraction
+from gpu_inventory.core.workload.pod_sets import (
+    ClaimUse,
+    Container,
+    PodResources,
+    PodSet,
+    Spread,
+    VolumeUse,
+)
 from gpu_inventory.workloads.checks import check_pod_spec
 from gpu_inventory.workloads.role import Role
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.fit.workload import PodSet, Queueing
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.workload.pod_sets import PodSet, Queueing
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.role import Kind, Role
 

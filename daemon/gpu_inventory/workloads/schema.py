@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from gpu_inventory.core.errors import InputError, suggest
-from gpu_inventory.core.validation import join
+from gpu_inventory.core.basics.errors import InputError, suggest
+from gpu_inventory.core.basics.validation import join
 
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
     "str": ((str,), "text (put it in quotes)"),

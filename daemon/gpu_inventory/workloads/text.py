@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpu_inventory.config.files import parse_file
-from gpu_inventory.core.errors import InputError
+from gpu_inventory.core.basics.errors import InputError
 
 
 def parse_manifest(content: bytes, name: str) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""One node's accounts: what it has, who holds it, and what is left."""
+"""What each node of a context has, who uses it, and what is left. `ledger.py` is the way in."""

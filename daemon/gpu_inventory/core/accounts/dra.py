@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.sheet import MIXED_USE, Account, Sheet, Tenant
-from gpu_inventory.core.model_names import SHARED, UNKNOWN
-from gpu_inventory.core.naming import Naming
-from gpu_inventory.core.records import Frozen, Model
+from gpu_inventory.core.basics.records import Frozen, Model
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.devices.model_names import SHARED, UNKNOWN
+from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS, Claim, DeviceId
 from gpu_inventory.core.resources.nodes import Node
 from gpu_inventory.core.resources.slices import SLICES, Device
 from gpu_inventory.core.resources.spec import StoreOf
 from gpu_inventory.core.resources.taint_rules import TAINT_RULES
-from gpu_inventory.core.tallies import tally
 
 
 class Unit(Frozen, frozen=True, kw_only=True):

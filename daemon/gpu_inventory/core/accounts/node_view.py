@@ -5,8 +5,8 @@ from collections.abc import Collection
 from gpu_inventory.core.accounts.dra import add_dra_rows, node_units
 from gpu_inventory.core.accounts.plugins import add_plugin_rows
 from gpu_inventory.core.accounts.sheet import Account, Cause, Holder, Sheet, Tenant
-from gpu_inventory.core.naming import Naming
-from gpu_inventory.core.records import Frozen, RowKey
+from gpu_inventory.core.basics.records import Frozen, RowKey
+from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS
 from gpu_inventory.core.resources.nodes import Node
 from gpu_inventory.core.resources.pods import PODS, Pod

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 
-from gpu_inventory.core import sharing
 from gpu_inventory.core.accounts.sheet import MIXED_USE, OTHER_SCHEDULER, Account, Sheet
-from gpu_inventory.core.catalog import ResourceRule
-from gpu_inventory.core.naming import Naming, Offer
-from gpu_inventory.core.quantity import ceil_div
-from gpu_inventory.core.records import Model
+from gpu_inventory.core.basics.quantity import ceil_div
+from gpu_inventory.core.basics.records import Model
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.devices import sharing
+from gpu_inventory.core.devices.catalog import ResourceRule
+from gpu_inventory.core.devices.naming import Naming, Offer
+from gpu_inventory.core.devices.sharing import WHOLE_CARD
 from gpu_inventory.core.resources.pods import Pod
-from gpu_inventory.core.sharing import WHOLE_CARD
-from gpu_inventory.core.tallies import tally
 
 
 def add_plugin_rows(sheet: Sheet, naming: Naming, used: Mapping[str, int]) -> None:

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from gpu_inventory.core.records import Model, Notice, Pairs, Requests, RowKey
+from gpu_inventory.core.basics.records import Model, Notice, Pairs, Requests, RowKey
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.devices.sharing import CardLeft
 from gpu_inventory.core.resources.nodes import Node
 from gpu_inventory.core.resources.pods import Pod
-from gpu_inventory.core.sharing import CardLeft
-from gpu_inventory.core.tallies import tally
 
 Cause: TypeAlias = Literal[
     "cordoned",

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from gpu_inventory.core.admission.kueue import Submission
 from gpu_inventory.core.admission.limit_ranges import check_limit_ranges
 from gpu_inventory.core.admission.quotas import check_quotas
-from gpu_inventory.core.admission.verdict import Admission, QuotaKey
-from gpu_inventory.core.fit.snapshot import Snapshot
-from gpu_inventory.core.fit.workload import PodResources, PodSet
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.admission.result import Admission, QuotaKey
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.resources.quotas import LIMIT_RANGES, QUOTAS
-from gpu_inventory.core.tallies import tally
+from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
 _NO_NAMESPACE = Notice("queue", "it names a queue but no namespace, so the queue is not evaluated")
 

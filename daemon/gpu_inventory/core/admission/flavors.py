@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpu_inventory.core.admission.cohorts import Share
-from gpu_inventory.core.fit.workload import PodSet
+from gpu_inventory.core.basics.selectors import HARD_EFFECTS, NodeTerm, satisfies, tolerated
 from gpu_inventory.core.resources.kueue import Flavor, FlavorResource
-from gpu_inventory.core.selectors import HARD_EFFECTS, NodeTerm, satisfies, tolerated
+from gpu_inventory.core.workload.pod_sets import PodSet
 
 _MOST_RETRIES = 200
 

@@ -6,10 +6,11 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.admission.cohorts import Tree
 from gpu_inventory.core.admission.flavors import Assigner, Need, suits
 from gpu_inventory.core.admission.limit_ranges import defaults_of
-from gpu_inventory.core.admission.verdict import (
+from gpu_inventory.core.admission.result import (
     Admission,
     Limit,
     QuotaKey,
@@ -18,12 +19,10 @@ from gpu_inventory.core.admission.verdict import (
     refused,
     shown,
 )
-from gpu_inventory.core.fit.options import offered
-from gpu_inventory.core.fit.selector_terms import both, model_terms
-from gpu_inventory.core.fit.snapshot import Snapshot, Unread
-from gpu_inventory.core.fit.workload import PodResources, PodSet
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.selectors import NodeTerm, equalities
+from gpu_inventory.core.placement.models import offered
+from gpu_inventory.core.placement.selector_terms import both, model_terms
 from gpu_inventory.core.resources.kueue import (
     CLUSTER_QUEUES,
     COHORTS,
@@ -34,7 +33,8 @@ from gpu_inventory.core.resources.kueue import (
     Flavor,
     FlavorResource,
 )
-from gpu_inventory.core.selectors import NodeTerm, equalities
+from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
 MOST_PODS = 1 << 20
 _MOST_NEEDS = 256
@@ -203,9 +203,9 @@ class Submission:
         workload = self._snapshot.workload
         if not (pod_set.device and (workload.models or workload.min_memory_gb)):
             return pod_set.choice.terms
-        groups = [g for found in offered(self._snapshot, pod_set).wanted.values() for g in found]
+        rows = [row for found in offered(self._snapshot, pod_set).wanted.values() for row in found]
         of_models = [
-            t for g in groups if not g.model.through_dra for t in model_terms(self._snapshot, g)
+            t for r in rows if not r.model.through_dra for t in model_terms(self._snapshot, r)
         ]
         self._snapshot.effort.spend(len(of_models) * len(pod_set.choice.terms or ()))
         return both(of_models or None, pod_set.choice.terms)

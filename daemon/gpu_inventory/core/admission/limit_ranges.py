@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.admission import verdict
-from gpu_inventory.core.admission.verdict import Admission, in_words, refused, shown
-from gpu_inventory.core.fit.snapshot import Snapshot
-from gpu_inventory.core.fit.workload import Container, PodResources, PodSet
-from gpu_inventory.core.records import Notice
-from gpu_inventory.core.requests import Millis
-from gpu_inventory.core.resources.quotas import LIMIT_RANGES, Limit
+from gpu_inventory.core.admission.result import Admission, Limit, in_words, refused, shown
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.requests import Millis
+from gpu_inventory.core.resources.quotas import LIMIT_RANGES, RangeItem
+from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.pod_sets import Container, PodResources, PodSet
 
 _AMBIGUOUS = Notice("limit_range", "several LimitRanges give defaults, and any of them may win")
 
 
-def ranges_of(snapshot: Snapshot, pod_set: PodSet) -> dict[str, tuple[Limit, ...]]:
+def ranges_of(snapshot: Snapshot, pod_set: PodSet) -> dict[str, tuple[RangeItem, ...]]:
     if pod_set.namespace is None or pod_set.live_pod:
         return {}
     store, prefix = snapshot.read(LIMIT_RANGES), f"{pod_set.namespace}/"
@@ -81,7 +80,7 @@ def check_limit_ranges(snapshot: Snapshot, pod_set: PodSet, resources: PodResour
             ):
                 for resource, why in _faults(limit, requests, ceilings):
                     asked, most = requests.get(resource), limit.most.get(resource)
-                    found = verdict.Limit(
+                    found = Limit(
                         kind="LimitRange",
                         name=name,
                         resource=resource,
@@ -94,7 +93,7 @@ def check_limit_ranges(snapshot: Snapshot, pod_set: PodSet, resources: PodResour
             ceiling = ceilings.get(resource, amount)
             if amount > ceiling or ("/" in resource and amount != ceilings.get(resource)):
                 name = next(iter(ranges))
-                found = verdict.Limit(
+                found = Limit(
                     kind="LimitRange",
                     name=name,
                     resource=resource,
@@ -109,7 +108,7 @@ def check_limit_ranges(snapshot: Snapshot, pod_set: PodSet, resources: PodResour
     return Admission()
 
 
-def _faults(limit: Limit, requests: Millis, ceilings: Millis) -> Iterator[tuple[str, str]]:
+def _faults(limit: RangeItem, requests: Millis, ceilings: Millis) -> Iterator[tuple[str, str]]:
     for name, least in limit.least.items():
         if name not in requests or min(requests[name], ceilings.get(name, least)) < least:
             yield name, f"request at least {in_words(name, shown(least))} {name}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpu_inventory.core.admission.verdict import (
+from gpu_inventory.core.admission.result import (
     Admission,
     Limit,
     QuotaKey,
@@ -11,13 +11,13 @@ from gpu_inventory.core.admission.verdict import (
     refused,
     shown,
 )
-from gpu_inventory.core.fit.snapshot import Snapshot
-from gpu_inventory.core.fit.workload import PodResources, PodSet
-from gpu_inventory.core.records import Notice, Requirement
-from gpu_inventory.core.requests import Millis, is_pod_level
+from gpu_inventory.core.basics.records import Notice, Requirement
+from gpu_inventory.core.basics.requests import Millis, is_pod_level
+from gpu_inventory.core.basics.selectors import satisfies
 from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES
 from gpu_inventory.core.resources.quotas import QUOTAS, Quota
-from gpu_inventory.core.selectors import satisfies
+from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
 CLASS_DEVICES = ".deviceclass.resource.k8s.io/devices"
 

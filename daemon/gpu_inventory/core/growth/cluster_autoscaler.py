@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.growth.shapes import Pool, best_member, shape_of
-from gpu_inventory.core.ledger import Ledger
 from gpu_inventory.core.resources.autoscaler_status import AUTOSCALER_STATUS
 from gpu_inventory.core.resources.nodes import NODES, Node
 

@@ -6,15 +6,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.node_view import NodeView, build_view
-from gpu_inventory.core.fit.search import Choice, search
-from gpu_inventory.core.fit.snapshot import Snapshot, TooCostly
-from gpu_inventory.core.fit.workload import PodSet
+from gpu_inventory.core.accounts.view import View
+from gpu_inventory.core.basics.quantity import ceil_div
+from gpu_inventory.core.basics.selectors import satisfies
 from gpu_inventory.core.growth.pools import Pools
 from gpu_inventory.core.growth.shapes import HOSTNAME, Pool, Shape, Source, new_node
-from gpu_inventory.core.quantity import ceil_div
+from gpu_inventory.core.placement.search import SearchResult, search
 from gpu_inventory.core.resources.spec import Resource, S, Stores
-from gpu_inventory.core.selectors import satisfies
-from gpu_inventory.core.view import View
+from gpu_inventory.core.workload.attempt import Snapshot, TooCostly
+from gpu_inventory.core.workload.pod_sets import PodSet
 
 _MOST_TRIED_NODES = 128
 _NO_OBJECTS = Stores()
@@ -121,8 +121,8 @@ def _template(snapshot: Snapshot, shape: Shape) -> NodeView | None:
 
 def _nodes_needed(
     snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, template: NodeView
-) -> tuple[int, Choice] | None:
-    def with_nodes(count: int) -> Choice:
+) -> tuple[int, SearchResult] | None:
+    def with_nodes(count: int) -> SearchResult:
         snapshot.effort.spend(200 + 15 * count)
         added = View()
         for number in range(count):
@@ -135,17 +135,17 @@ def _nodes_needed(
 
     most = min(sum(pod_set.replicas for pod_set in pod_sets), _MOST_TRIED_NODES)
     best = with_nodes(most)
-    if not best.outcome.fits:
+    if not best.placement.fits:
         if most < _MOST_TRIED_NODES:
             return None
         # Beyond those, each further node is taken to add as much as the last did.
-        gain = best.outcome.max_replicas - with_nodes(most - 1).outcome.max_replicas
-        lacking = pod_sets[main].replicas - best.outcome.max_replicas
+        gain = best.placement.max_replicas - with_nodes(most - 1).placement.max_replicas
+        lacking = pod_sets[main].replicas - best.placement.max_replicas
         return (most + ceil_div(lacking, gain), best) if gain > 0 else None
     too_few = 0
     while most - too_few > 1:
         middle = (most + too_few) // 2
-        if (choice := with_nodes(middle)).outcome.fits:
+        if (choice := with_nodes(middle)).placement.fits:
             most, best = middle, choice
         else:
             too_few = middle

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice, product
 
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.records import Requirement
+from gpu_inventory.core.basics.selectors import is_integer, satisfies
+from gpu_inventory.core.devices.naming import INSTANCE_TYPE
 from gpu_inventory.core.growth.shapes import UNKNOWN_AMOUNTS, Pool, Shape, best_member, shape_of
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.naming import INSTANCE_TYPE
-from gpu_inventory.core.records import Requirement
 from gpu_inventory.core.resources.node_pools import NODE_POOLS, NodePool
-from gpu_inventory.core.selectors import is_integer, satisfies
 
 POOL_LABEL = "karpenter.sh/nodepool"
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.quantity import parse_amount
+from gpu_inventory.core.basics.records import RowKey, Taint
+from gpu_inventory.core.basics.selectors import equalities
 from gpu_inventory.core.growth.cluster_autoscaler import autoscaler_pools
 from gpu_inventory.core.growth.karpenter import karpenter_pools
 from gpu_inventory.core.growth.shapes import UNKNOWN_AMOUNTS, Pool, Shape, best_member, new_node
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.quantity import parse_amount
-from gpu_inventory.core.records import RowKey, Taint
 from gpu_inventory.core.resources.autoscaler_status import AUTOSCALER_STATUS
 from gpu_inventory.core.resources.node_pools import NODE_POOLS
 from gpu_inventory.core.resources.nodes import NODES
-from gpu_inventory.core.selectors import equalities
 
 SOURCES = (NODES, NODE_POOLS, AUTOSCALER_STATUS)
 """The pools change only when one of these does."""

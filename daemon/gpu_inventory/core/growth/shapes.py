@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, to_builtins
 
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Requirement, Taint
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.records import Requirement, Taint
 from gpu_inventory.core.resources.nodes import NODES, Node
 
 Source: TypeAlias = Literal["config", "karpenter", "cluster-autoscaler"]

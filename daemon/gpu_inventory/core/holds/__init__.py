@@ -1,1 +1,1 @@
-"""Room that is set aside for jobs that are about to be submitted. `book.py` begins."""
+"""Room set aside for jobs that are about to be submitted. `registry.py` is the way in."""

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpu_inventory.core.admission.verdict import QuotaKey
-from gpu_inventory.core.fit.result import Fit, SetFit
-from gpu_inventory.core.ledger import Ledger
-from gpu_inventory.core.records import Pairs, Requests, RowKey
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.records import Pairs, Requests, RowKey
+from gpu_inventory.core.placement.result import Fit, SetFit
 from gpu_inventory.core.resources.pod_traits import PLAIN, Traits
 
 
@@ -69,7 +69,7 @@ class Hold(Struct, frozen=True, kw_only=True, omit_defaults=True):
         unbound = (self.unbound(i) for i, held in enumerate(self.sets) if held.has_template)
         return bool(self.bound) and all(count <= 0 for count in unbound)
 
-    def stands(self, now: float) -> bool:
+    def is_active(self, now: float) -> bool:
         return now < self.expires and not (self.is_released or self.is_all_bound)
 
 
@@ -87,10 +87,10 @@ def held_sets(fit: Fit, ledger: Ledger, has_templates: list[bool]) -> tuple[Held
 
 def _held_set(placed: SetFit, ledger: Ledger) -> HeldSet:
     pod_set, places, others = placed.pod_set, [], placed.pod_set.requests
-    for name, (_, taker) in placed.placement.items():
-        devices, others = taker.devices, taker.others
+    for name, (_, group) in placed.placement.items():
+        devices, others = group.devices, group.others
         each = -(-devices.each // devices.per_device)
-        room = min(taker.room, pod_set.replicas)
+        room = min(group.room, pod_set.replicas)
         places.append(Place(name, ledger.view.nodes[name].node.uid, room, devices.row, each))
     return HeldSet(
         name=pod_set.name,

@@ -5,11 +5,11 @@ from datetime import datetime
 
 import yaml
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.records import Frozen, Raw
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.records import Frozen, Raw
+from gpu_inventory.core.basics.yaml_loader import Loader, yaml_errors
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store
-from gpu_inventory.core.yaml_loader import Loader, yaml_errors
 
 _LAST_UPDATED = "cluster-autoscaler.kubernetes.io/last-updated"
 _GO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)[.\d]* ?([+-]\d\d:?\d\d|Z)")
@@ -17,7 +17,7 @@ _UNREAD_LINES = re.compile(r"^ *last(Probe|Transition)Time:.*\n", re.MULTILINE)
 _MOST_CHARACTERS = 100_000
 
 
-class NodeGroup(Frozen, frozen=True, kw_only=True):
+class ScalingGroup(Frozen, frozen=True, kw_only=True):
     name: str
     may_add: int
     hindrance: str
@@ -26,7 +26,7 @@ class NodeGroup(Frozen, frozen=True, kw_only=True):
 class AutoscalerStatus(Frozen, frozen=True):
     updated_at: float | None
     """In seconds since 1970."""
-    groups: tuple[NodeGroup, ...] | None
+    groups: tuple[ScalingGroup, ...] | None
     """None where the status is free text, as before Kubernetes 1.30, or too long."""
 
 
@@ -52,7 +52,7 @@ def _reduce(raw: Raw, reading: Reading) -> AutoscalerStatus:
     )
 
 
-def _group(group: Raw, hindrance: str) -> NodeGroup:
+def _group(group: Raw, hindrance: str) -> ScalingGroup:
     health, scale_up = values.part(group, "health"), values.part(group, "scaleUp")
     if scale_up.get("status") == "Backoff":
         code = str(values.part(scale_up, "backoffInfo").get("errorCode") or "no reason given")
@@ -60,7 +60,7 @@ def _group(group: Raw, hindrance: str) -> NodeGroup:
     elif health.get("status") == "Unhealthy":
         hindrance = "it is unhealthy"
     most, target = (values.integer(health.get(k) or 0) for k in ("maxSize", "cloudProviderTarget"))
-    return NodeGroup(
+    return ScalingGroup(
         name=values.text(group["name"]), may_add=max(0, most - target), hindrance=hindrance
     )
 
@@ -70,7 +70,7 @@ AUTOSCALER_STATUS: Resource[Store[AutoscalerStatus]] = Resource(
     kind="ConfigMap",
     namespaced=True,
     only=("kube-system", "cluster-autoscaler-status"),
-    need="standing",
+    need="where_served",
     needed_for="what Cluster Autoscaler could add is not known",
     chart_value="growth",
     fields={"metadata": {**METADATA, "annotations": None}, "data": None},

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpu_inventory.core.records import Frozen, Raw, Unreadable
+from gpu_inventory.core.basics.records import Frozen, Raw, Unreadable
+from gpu_inventory.core.basics.selectors import NodeTerm, node_terms
+from gpu_inventory.core.basics.tallies import file_under
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.pods import PODS
 from gpu_inventory.core.resources.slices import DRA_GROUP, DRA_VERSIONS, SLICES, PoolId
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, Stores, whole
-from gpu_inventory.core.selectors import NodeTerm, node_terms
-from gpu_inventory.core.tallies import file_under
 
 _UNEVALUATED = ("selectors", "tolerations", "capacity")
 

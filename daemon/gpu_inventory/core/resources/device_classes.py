@@ -2,7 +2,7 @@
 
 import re
 
-from gpu_inventory.core.records import Frozen, Raw
+from gpu_inventory.core.basics.records import Frozen, Raw
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.slices import DRA_GROUP, DRA_VERSIONS, SLICES
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store
@@ -52,7 +52,7 @@ DEVICE_CLASSES: Resource[Store[DeviceClass]] = Resource(
     versions=DRA_VERSIONS,
     plural="deviceclasses",
     kind="DeviceClass",
-    need="standing",
+    need="where_served",
     needed_for="fits on DRA devices are not exact",
     after=SLICES,
     chart_value="workloads",

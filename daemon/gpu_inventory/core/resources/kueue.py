@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gpu_inventory.core.quantity import parse_amount
-from gpu_inventory.core.records import Frozen, Raw, Requirement, Taint
+from gpu_inventory.core.basics.quantity import parse_amount
+from gpu_inventory.core.basics.records import Frozen, Raw, Requirement, Taint
+from gpu_inventory.core.basics.selectors import Toleration, label_selector, tolerations_of
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Need, Reading, Resource, Store
-from gpu_inventory.core.selectors import Toleration, label_selector, tolerations_of
 
 
 class FlavorResource(NamedTuple):
@@ -173,10 +173,10 @@ def _resource(
 
 
 CLUSTER_QUEUES: Resource[Store[ClusterQueue]] = _resource(
-    "ClusterQueue", "clusterqueues", _cluster_queue, "standing"
+    "ClusterQueue", "clusterqueues", _cluster_queue, "where_served"
 )
 COHORTS: Resource[Store[Cohort]] = _resource(
-    "Cohort", "cohorts", _cohort, "standing", CLUSTER_QUEUES
+    "Cohort", "cohorts", _cohort, "where_served", CLUSTER_QUEUES
 )
 LOCAL_QUEUES: Resource[Store[LocalQueue]] = _resource("LocalQueue", "localqueues", _local_queue)
 FLAVORS: Resource[Store[Flavor]] = _resource("ResourceFlavor", "resourceflavors", _flavor)

@@ -1,6 +1,6 @@
 """Namespaces, for their labels."""
 
-from gpu_inventory.core.records import Raw
+from gpu_inventory.core.basics.records import Raw
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store
 

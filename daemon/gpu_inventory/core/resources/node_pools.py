@@ -1,9 +1,9 @@
 """Karpenter's NodePools."""
 
-from gpu_inventory.core.records import Frozen, Raw, Requirement, Taint
+from gpu_inventory.core.basics.records import Frozen, Raw, Requirement, Taint
+from gpu_inventory.core.basics.selectors import requirements
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store
-from gpu_inventory.core.selectors import requirements
 
 
 class NodePool(Frozen, frozen=True, kw_only=True):
@@ -44,7 +44,7 @@ NODE_POOLS: Resource[Store[NodePool]] = Resource(
     versions=("v1", "v1beta1"),
     plural="nodepools",
     kind="NodePool",
-    need="standing",
+    need="where_served",
     needed_for="what Karpenter could add is not known",
     chart_value="growth",
     fields={"metadata": {**METADATA, "deletionTimestamp": None}, "spec": None, "status": None},

@@ -1,7 +1,9 @@
 """Nodes."""
 
-from gpu_inventory.core.naming import Naming, Offer
-from gpu_inventory.core.records import Frozen, Model, Notice, Pairs, Raw, Taint
+from gpu_inventory.core.basics.records import Frozen, Model, Notice, Pairs, Raw, Taint
+from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
+from gpu_inventory.core.devices.naming import Naming, Offer
+from gpu_inventory.core.devices.sharing import Card, read_cards
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import (
     CONDITIONS,
@@ -12,8 +14,6 @@ from gpu_inventory.core.resources.spec import (
     Store,
     whole,
 )
-from gpu_inventory.core.selectors import HARD_EFFECTS, tolerated
-from gpu_inventory.core.sharing import Card, read_cards
 
 _EKS_COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 _NO_CARDS: dict[str, tuple[Card, ...]] = {}

@@ -5,9 +5,8 @@ Pods of a cluster and the templates of a manifest are read by the same code.
 
 from functools import lru_cache
 
-from gpu_inventory.core.records import EMPTY, Frozen, Pairs, Raw, Requirement
-from gpu_inventory.core.resources import values
-from gpu_inventory.core.selectors import (
+from gpu_inventory.core.basics.records import EMPTY, Frozen, Pairs, Raw, Requirement
+from gpu_inventory.core.basics.selectors import (
     NodeTerm,
     Toleration,
     equalities,
@@ -15,6 +14,7 @@ from gpu_inventory.core.selectors import (
     node_terms,
     tolerations_of,
 )
+from gpu_inventory.core.resources import values
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 ANY_ADDRESS = "0.0.0.0"

@@ -3,8 +3,17 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from gpu_inventory.core.records import EMPTY, Frozen, Pairs, Raw, Requests, Unreadable
-from gpu_inventory.core.requests import pod_requests
+from gpu_inventory.core.basics.records import EMPTY, Frozen, Pairs, Raw, Requests, Unreadable
+from gpu_inventory.core.basics.requests import pod_requests
+from gpu_inventory.core.basics.tallies import charge, file_under, tally
+from gpu_inventory.core.basics.text import shorten
+from gpu_inventory.core.devices.sharing import (
+    KAI_RESOURCE,
+    CardUse,
+    Fraction,
+    read_card_uses,
+    read_fraction,
+)
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.pod_traits import (
     PLAIN,
@@ -25,15 +34,6 @@ from gpu_inventory.core.resources.spec import (
     WireFields,
     whole,
 )
-from gpu_inventory.core.sharing import (
-    KAI_RESOURCE,
-    CardUse,
-    Fraction,
-    read_card_uses,
-    read_fraction,
-)
-from gpu_inventory.core.tallies import charge, file_under, tally
-from gpu_inventory.core.text import shorten
 
 HOLD_LABEL = "gpu-inventory/hold"
 

@@ -1,6 +1,6 @@
 """PriorityClasses."""
 
-from gpu_inventory.core.records import Frozen, Raw
+from gpu_inventory.core.basics.records import Frozen, Raw
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, whole
 

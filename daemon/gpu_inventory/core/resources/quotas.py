@@ -1,7 +1,7 @@
 """ResourceQuotas and LimitRanges. Their amounts are in thousandths."""
 
-from gpu_inventory.core.records import Frozen, Raw, Requirement
-from gpu_inventory.core.requests import Millis
+from gpu_inventory.core.basics.records import Frozen, Raw, Requirement
+from gpu_inventory.core.basics.requests import Millis
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, NamespacedStore, Reading, Resource
 
@@ -12,7 +12,7 @@ class Quota(Frozen, frozen=True, kw_only=True):
     scopes: tuple[Requirement, ...]
 
 
-class Limit(Frozen, frozen=True, kw_only=True):
+class RangeItem(Frozen, frozen=True, kw_only=True):
     """One entry of a LimitRange."""
 
     is_per_pod: bool
@@ -44,7 +44,7 @@ def _quota(raw: Raw, reading: Reading) -> Quota:
     )
 
 
-def _limits(raw: Raw, reading: Reading) -> tuple[Limit, ...]:
+def _limits(raw: Raw, reading: Reading) -> tuple[RangeItem, ...]:
     limits = []
     for entry in values.part(raw, "spec").get("limits") or ():
         if entry.get("type") not in ("Pod", "Container"):
@@ -53,7 +53,7 @@ def _limits(raw: Raw, reading: Reading) -> tuple[Limit, ...]:
         # The API server fills these in when it stores a LimitRange; a file has not been there yet.
         default = most | values.millis(entry.get("default"))
         limits.append(
-            Limit(
+            RangeItem(
                 is_per_pod=entry["type"] == "Pod",
                 least=least,
                 most=most,
@@ -69,14 +69,14 @@ QUOTAS: Resource[NamespacedStore[Quota]] = Resource(
     plural="resourcequotas",
     kind="ResourceQuota",
     namespaced=True,
-    need="standing",
+    need="where_served",
     needed_for="quotas are not checked",
     chart_value="quotas",
     fields={"metadata": METADATA, "spec": None, "status": None},
     reduce=_quota,
     store=NamespacedStore,
 )
-LIMIT_RANGES: Resource[NamespacedStore[tuple[Limit, ...]]] = Resource(
+LIMIT_RANGES: Resource[NamespacedStore[tuple[RangeItem, ...]]] = Resource(
     plural="limitranges",
     kind="LimitRange",
     namespaced=True,

@@ -1,9 +1,9 @@
 """RuntimeClasses: what the API server adds to a pod that names one."""
 
-from gpu_inventory.core.records import Frozen, Raw, Requests, Requirement
+from gpu_inventory.core.basics.records import Frozen, Raw, Requests, Requirement
+from gpu_inventory.core.basics.selectors import Toleration, equalities, tolerations_of
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, whole
-from gpu_inventory.core.selectors import Toleration, equalities, tolerations_of
 
 
 class RuntimeClass(Frozen, frozen=True, kw_only=True):

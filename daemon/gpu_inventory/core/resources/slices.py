@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpu_inventory.core.records import Frozen, Model, Notice, Raw, Unreadable
+from gpu_inventory.core.basics.records import Frozen, Model, Notice, Raw, Unreadable
+from gpu_inventory.core.basics.selectors import HARD_EFFECTS
+from gpu_inventory.core.basics.tallies import file_under, tally
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.nodes import uncounted
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, Stores
-from gpu_inventory.core.selectors import HARD_EFFECTS
-from gpu_inventory.core.tallies import file_under, tally
 
 DRA_GROUP = "resource.k8s.io"
 DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, cast
 
-from gpu_inventory.core.naming import Naming
-from gpu_inventory.core.quantity import QuantityError
-from gpu_inventory.core.records import Raw, Requests, Unreadable
+from gpu_inventory.core.basics.quantity import QuantityError
+from gpu_inventory.core.basics.records import Raw, Requests, Unreadable
+from gpu_inventory.core.basics.tallies import file_under, tally
+from gpu_inventory.core.devices.naming import Naming
+from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.core.resources import values
-from gpu_inventory.core.rules import Rules
-from gpu_inventory.core.tallies import file_under, tally
 
 R = TypeVar("R")
 
 WireFields: TypeAlias = Mapping[str, "WireFields | list[WireFields] | None"]
 """The fields that we read: None for all of one, a mapping for parts, a list for each element."""
 
-Need: TypeAlias = Literal["required", "counted", "standing", "on_demand"]
+Need: TypeAlias = Literal["required", "counted", "where_served", "on_demand"]
 """When a resource is watched, and what rests on it.
 
-required:  always; without it the context is not live.
-counted:   wherever it is served and may be read; the context is only as fresh as it is.
-standing:  the same, but trouble with it costs only the answers that need it.
-on_demand: like standing, from the first time that an answer needs it.
+required:     always; without it the context is not live.
+counted:      wherever it is served and may be read; the context is only as fresh as it is.
+where_served: the same, but trouble with it costs only the answers that need it.
+on_demand:    like where_served, from the first time that an answer needs it.
 """
 
 MOST_ACCELERATOR_KINDS = 64

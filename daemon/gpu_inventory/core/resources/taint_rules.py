@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from gpu_inventory.core.records import Frozen, Raw, Unreadable
+from gpu_inventory.core.basics.records import Frozen, Raw, Unreadable
+from gpu_inventory.core.basics.selectors import HARD_EFFECTS
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.slices import DRA_GROUP, SLICES, PoolId
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, Stores
-from gpu_inventory.core.selectors import HARD_EFFECTS
 
 
 class TaintRule(Frozen, frozen=True, kw_only=True):
@@ -48,7 +48,7 @@ TAINT_RULES: Resource[Store[TaintRule]] = Resource(
     versions=("v1", "v1beta2", "v1alpha3"),
     plural="devicetaintrules",
     kind="DeviceTaintRule",
-    need="standing",
+    need="where_served",
     needed_for="a device that only a rule taints shows as free, and DRA fits are not exact",
     family="dra",
     after=SLICES,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from gpu_inventory.core.records import Raw
+from gpu_inventory.core.basics.records import Raw
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store
 
 

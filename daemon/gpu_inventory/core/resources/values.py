@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
-from gpu_inventory.core.quantity import parse_amount, parse_millis
-from gpu_inventory.core.records import EMPTY, Raw, Taint
+from gpu_inventory.core.basics.quantity import parse_amount, parse_millis
+from gpu_inventory.core.basics.records import EMPTY, Raw, Taint
 
 T = TypeVar("T")
 

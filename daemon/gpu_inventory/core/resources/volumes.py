@@ -1,9 +1,9 @@
 """PersistentVolumeClaims, PersistentVolumes and StorageClasses: where a volume can be used."""
 
-from gpu_inventory.core.records import Frozen, Raw, Requirement
+from gpu_inventory.core.basics.records import Frozen, Raw, Requirement
+from gpu_inventory.core.basics.selectors import NodeTerm, node_terms
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, whole
-from gpu_inventory.core.selectors import NodeTerm, node_terms
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"

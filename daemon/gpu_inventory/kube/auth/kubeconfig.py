@@ -16,9 +16,9 @@ from msgspec.structs import replace
 
 from gpu_inventory.config.files import read_mapping
 from gpu_inventory.config.settings import Identity, is_loopback
-from gpu_inventory.core.errors import InputError, listing
-from gpu_inventory.core.records import Pairs
-from gpu_inventory.core.validation import convert
+from gpu_inventory.core.basics.errors import InputError, listing
+from gpu_inventory.core.basics.records import Pairs
+from gpu_inventory.core.basics.validation import convert
 from gpu_inventory.kube.target import ExecPlugin, Target
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gpu_inventory.core.records import Notice
-from gpu_inventory.core.text import shorten
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.workloads.checks import check_resources
 from gpu_inventory.workloads.field import MAX_COUNT, Field
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, made_up

@@ -1,6 +1,6 @@
 """JobSet: each replicated job is a role."""
 
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.kinds.built_in import job_pods
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of

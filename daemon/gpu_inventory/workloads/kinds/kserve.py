@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.quantity import ceil_div, parse_amount
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.quantity import ceil_div, parse_amount
+from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads import schema
 from gpu_inventory.workloads.checks import check_resources
 from gpu_inventory.workloads.field import Field, merged

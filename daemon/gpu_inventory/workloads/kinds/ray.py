@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.records import Notice, Raw
+from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.workloads.checks import check_resources
 from gpu_inventory.workloads.field import MAX_COUNT, Field
 from gpu_inventory.workloads.queueing import QUEUE_LABEL

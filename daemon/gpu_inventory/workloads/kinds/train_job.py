@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from gpu_inventory.core.errors import InputError
-from gpu_inventory.core.fit.snapshot import Unread
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.training_runtimes import (
     CLUSTER_TRAINING_RUNTIMES,
     TRAINING_RUNTIMES,
 )
+from gpu_inventory.core.workload.attempt import Unread
 from gpu_inventory.workloads.checks import check_pod_spec, check_resources
 from gpu_inventory.workloads.field import Field, merged
 from gpu_inventory.workloads.kinds.jobset import replicated_job

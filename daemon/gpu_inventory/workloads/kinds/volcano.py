@@ -1,6 +1,6 @@
 """Volcano's Job. Its own scheduler places it, so no fit is exact."""
 
-from gpu_inventory.core.records import Notice
+from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
 

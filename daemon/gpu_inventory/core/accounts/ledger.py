@@ -1,0 +1,168 @@
+"""One context's accounts.
+
+An event updates a store and marks the nodes that it bears on, in time independent of the cluster's
+size. Reading `view` redraws only the marked nodes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from gpu_inventory.core.accounts.node_view import Reservation, build_view
+from gpu_inventory.core.accounts.view import View
+from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.records import Kind
+from gpu_inventory.core.basics.tallies import file_under, tally
+from gpu_inventory.core.devices.catalog import Catalog
+from gpu_inventory.core.devices.naming import Naming
+from gpu_inventory.core.devices.rules import Rules
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.core.resources.nodes import NODES
+from gpu_inventory.core.resources.pods import PODS, Pod, PodStore
+from gpu_inventory.core.resources.spec import Reading, Resource, S, Store, Stores
+
+_NODES_PER_BATCH = 100
+_NOTHING = Stores()
+
+
+class Ledger:
+    def __init__(
+        self, catalog: Catalog, rules: Rules, on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self.rules = rules
+        self.naming = Naming(catalog, rules)
+        self.reading = Reading(self.naming, rules)
+        self.stores = Stores()
+        self.known: frozenset[Resource[Any]] = frozenset(
+            resource for resource in RESOURCES if resource.need == "required"
+        )
+        """The resources whose stores are whole and current. The others are unread, not empty."""
+        self.reservations: dict[str, dict[str, Reservation]] = {}
+        """By node, what holds have set aside."""
+        self.repelling_holds = 0
+        self.held_quota: dict[QuotaKey, int] = {}
+        self.hold_news: dict[str, list[Pod]] = {}
+        """The holds whose pods have changed, each with those that were bound and have ended."""
+        self.absent: frozenset[Resource[Any]] = frozenset()
+        """Those of `known` that the cluster does not serve."""
+        self.revisions: Counter[Resource[Any]] = Counter()
+        self.revision = 0
+        self._on_change = on_change
+        self._view = View()
+        self._marked: set[str] = set()
+
+    @property
+    def pods(self) -> PodStore:
+        return self.stores[PODS]
+
+    def counted(self, resource: Resource[S]) -> S:
+        """A resource's store, or an empty one while it is unread."""
+        return (self.stores if resource in self.known else _NOTHING)[resource]
+
+    def put(self, resource: Resource[Any], key: str, record: object) -> None:
+        """Store a record, or with None remove it."""
+        store = self.stores[resource]
+        old = store.records.get(key)
+        if old == record:
+            return
+        store.put(key, record)
+        self._note_holds(old, record)
+        if touches := resource.touches:
+            if old is not None:
+                self._marked.update(touches(key, old, self.stores))
+            if record is not None:
+                self._marked.update(touches(key, record, self.stores))
+        self._changed(resource)
+
+    def replace(self, resource: Resource[Any], store: Store[Any]) -> int:
+        """Swap in a store that was built aside. Returns how many records differ."""
+        old, new = self.stores[resource].records, store.records
+        self.stores.made[resource] = store
+        differing = [key for key, record in new.items() if old.get(key) != record]
+        differing += [key for key in old if key not in new]
+        if resource.touches:
+            for key in differing:
+                self._note_holds(old.get(key), new.get(key))
+                for record in (old.get(key), new.get(key)):
+                    if record is not None:
+                        self._marked.update(resource.touches(key, record, self.stores))
+        if differing:
+            self._changed(resource)
+        return len(differing)
+
+    def _note_holds(self, old: object, new: object) -> None:
+        if type(new) is Pod and new.hold:
+            self.hold_news.setdefault(new.hold.hold_id, [])
+        elif type(old) is Pod and old.hold and old.node:
+            self.hold_news.setdefault(old.hold.hold_id, []).append(old)
+
+    def reserve(self, node: str, key: str, reservation: Reservation | None) -> None:
+        """Set room aside, or with None give it back."""
+        old = self.reservations.get(node, {}).get(key)
+        if old == reservation:
+            return
+        for each, sign in ((old, -1), (reservation, 1)):
+            if each:
+                file_under(self.reservations, node, key, each, sign)
+                self.repelling_holds += sign * bool(each.pod.traits.repels)
+        self._marked.add(node)
+        self._changed()
+
+    def hold_quota(self, key: QuotaKey, amount: int) -> None:
+        if amount:
+            tally(self.held_quota, key, amount)
+            self._changed()
+
+    def set_known(
+        self, resources: Iterable[Resource[Any]], absent: Iterable[Resource[Any]] = ()
+    ) -> None:
+        known, absent = frozenset(resources), frozenset(absent)
+        if changed := (known ^ self.known) | (absent ^ self.absent):
+            self.known, self.absent = known, absent
+            if any(resource.touches and self.stores[resource].records for resource in changed):
+                self._marked.update(self.stores[NODES].records)
+            self._changed(*changed)
+
+    def redraw_all(self) -> None:
+        """After an exception, when sums may be half updated."""
+        self._view = View()
+        self._marked = set(self.stores[NODES].records)
+        self.revision += 1
+
+    @property
+    def view(self) -> View:
+        if self._marked:
+            self._redraw(len(self._marked))
+        return self._view
+
+    def settle(self) -> Iterator[None]:
+        """Redraw what is marked now, so that no reader has to, with a pause after each batch."""
+        for _ in range(0, len(self._marked), _NODES_PER_BATCH):
+            self._redraw(_NODES_PER_BATCH)
+            yield
+
+    def _redraw(self, most: int) -> None:
+        nodes = self.stores[NODES]
+        try:
+            for name in list(islice(self._marked, most)):
+                self._marked.discard(name)
+                node = nodes.get(name)
+                held = self.reservations.get(name, {}).values()
+                view = build_view(node, self.naming, self.counted, held) if node else None
+                self._view.put(name, view)
+        except Exception:
+            self.redraw_all()
+            raise
+
+    def kind_of(self, resource: str) -> Kind:
+        """What a request for this resource gets here, where all nodes agree; else its default."""
+        kinds = {key.kind for key in self.view.rows if key.resource == resource}
+        rule = self.naming.resource(resource)
+        return kinds.pop() if len(kinds) == 1 else rule.kind if rule else "whole"
+
+    def _changed(self, *resources: Resource[Any]) -> None:
+        for resource in resources:
+            self.revisions[resource] += 1
+        self.revision += 1
+        self._on_change()

@@ -1,0 +1,68 @@
+"""What the pods that have no node ask for."""
+
+from typing import NamedTuple
+
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.quantity import ceil_div
+from gpu_inventory.core.basics.records import Requests
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.resources.claims import CLAIMS
+from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
+from gpu_inventory.core.resources.pod_traits import NodeChoice
+
+
+class Asked(NamedTuple):
+    """By some pods that are alike."""
+
+    resource: str
+    each: int
+    pods: int
+    gated: bool
+    choice: NodeChoice | None
+
+
+def asked_for(ledger: Ledger) -> list[Asked]:
+    found = []
+    claimed: set[str] = set()
+    for demand, pods in sorted(ledger.pods.demands.items(), key=lambda item: item[0].gated):
+        for resource, each in in_devices(ledger, demand.accelerators):
+            found.append(Asked(resource, each, pods, demand.gated, demand.choice))
+        for key in set(demand.claims) - claimed:  # A claim that pods share counts once.
+            claimed.add(key)
+            for driver, each in wanted_by(ledger, key):
+                found.append(Asked(driver, each, 1, demand.gated, demand.choice))
+    return found
+
+
+def in_devices(ledger: Ledger, accelerators: Requests) -> Requests:
+    """Each request under the name that the devices for it are counted by."""
+    found: dict[str, int] = {}
+    for name, amount in accelerators:
+        rule, count = ledger.naming.resource(name), amount
+        if rule and rule.other_scheduler and rule.kind == "whole":
+            count = 1 if rule.alias_only and rule.per_card == 1 else ceil_div(amount, rule.per_card)
+            keys = (key for key, row in ledger.view.rows.items() if name in row.other_names)
+            name = next((key.resource for key in keys), name)
+        found[counted_as(ledger, name)] = max(count, found.get(counted_as(ledger, name), 0))
+    return tuple(found.items())
+
+
+def counted_as(ledger: Ledger, resource: str) -> str:
+    """The DRA driver that serves a resource which no plugin offers; otherwise the resource."""
+    for device_class in ledger.counted(DEVICE_CLASSES).readable().values():
+        if device_class.resource == resource and device_class.driver:
+            is_offered = any(key.resource == resource for key in ledger.view.rows)
+            return resource if is_offered else device_class.driver
+    return resource
+
+
+def wanted_by(ledger: Ledger, claim_key: str) -> Requests:
+    """Devices by driver, for a claim that has none yet."""
+    claim = ledger.counted(CLAIMS).get(claim_key)
+    wanted: dict[str, int] = {}
+    for request in claim.spec.requests if claim and not claim.devices else ():
+        name = request.device_class
+        found = ledger.counted(DEVICE_CLASSES).get(name) or usual_class(name, ledger.reading)
+        if found and ledger.naming.driver(found.driver):
+            tally(wanted, found.driver, request.count or 1)
+    return tuple(wanted.items())

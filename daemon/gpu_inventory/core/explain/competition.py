@@ -1,0 +1,46 @@
+"""The waiting pods that want the same devices."""
+
+from collections.abc import Collection
+
+from gpu_inventory.core.accounts.pending import Asked, asked_for, counted_as
+from gpu_inventory.core.basics.selectors import tolerated
+from gpu_inventory.core.workload.attempt import Snapshot
+
+
+def pending_and_competing(
+    snapshot: Snapshot, resource: str | None, nodes: Collection[str]
+) -> tuple[int, int]:
+    """What waits for the resource and is not gated, and the part that could use those nodes."""
+    ledger = snapshot.ledger
+    if resource is None or not ledger.pods.demands:
+        return 0, 0
+    names = {resource, counted_as(ledger, resource)}
+    waiting = [asked for asked in asked_for(ledger) if asked.resource in names and not asked.gated]
+    index = ledger.view.index
+    # Nodes that agree in their taints and their size are the same to a pod that may select them.
+    alike: dict[tuple[object, int], list[str]] = {}
+    for name in nodes:
+        view = snapshot.nodes[name]
+        size = max((account.allocatable for account in view.accounts), default=0)
+        alike.setdefault((view.node.blocking_taints, size), []).append(name)
+    kinds = [
+        (snapshot.nodes[n[0]].node.blocking_taints, size, index.named(n))
+        for (_, size), n in alike.items()
+    ]
+
+    def could_use(asked: Asked) -> bool:
+        choice = asked.choice
+        if choice is None:
+            return bool(kinds)
+        selected = index.matching(choice.selector, choice.terms)
+        return any(
+            selected & members
+            and asked.each <= size
+            and all(tolerated(t, choice.tolerations) for t in taints)
+            for taints, size, members in kinds
+        )
+
+    return (
+        sum(asked.each * asked.pods for asked in waiting),
+        sum(asked.each * asked.pods for asked in waiting if could_use(asked)),
+    )

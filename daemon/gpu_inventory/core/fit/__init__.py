@@ -1,1 +1,0 @@
-"""Where a workload fits in one context: a pure function of its ledger. `answer.py` begins."""

@@ -1,0 +1,166 @@
+"""One hold in one ledger: the pods of it that this ledger has seen, and what is still set aside."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.accounts.node_view import Reservation
+from gpu_inventory.core.accounts.pending import in_devices, wanted_by
+from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.holds.hold import Binding, HeldSet, Hold
+from gpu_inventory.core.resources.pods import Pod
+
+
+class HoldProgress:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.created: dict[str, int] = {}
+        """The set of each pod that has been seen past its gates, by the pod's UID."""
+        self.created_at = 0.0
+        self.bound: set[str] = set()
+        self.awaits_devices = False
+        """A pod is bound, and the claim that gives it its devices has not been seen."""
+        self.in_figure: Counter[QuotaKey] = Counter()
+        """The quota that the cluster's own figure has by now."""
+        self.reservations: dict[tuple[str, str], Reservation] = {}
+        self.quota: dict[QuotaKey, int] = {}
+
+    def look(self, hold: Hold, departed: Iterable[Pod], now: float) -> dict[str, Binding]:
+        """Returns the bindings that the hold does not have yet."""
+        self.awaits_devices, found = False, dict[str, Binding]()
+        made, bound = (
+            Counter(self.created.values()),
+            Counter(b.pod_set for b in hold.bound.values()),
+        )
+        present = self.ledger.pods.by_hold.get(hold.id, {})
+        for key, pod in (*present.items(), *(("", pod) for pod in departed)):
+            assert pod.hold is not None
+            uid = pod.hold.uid
+            if uid in self.bound or pod.hold.is_gated:
+                continue
+            sets = self._sets_of(hold, key, pod)
+            if uid not in self.created:
+                index = next((i for i in sets if made[i] < hold.sets[i].replicas), None)
+                if index is not None:
+                    self.created[uid], self.created_at = index, now
+                    made[index] += 1
+            if (
+                pod.node
+                and key
+                and pod.detail
+                and pod.detail.claims
+                and not self._devices(key, pod)
+            ):
+                self.awaits_devices = True
+            elif pod.node and uid in hold.bound:
+                self.bound.add(uid)
+            elif pod.node:
+                index = next((i for i in sets if bound[i] < hold.sets[i].replicas), None)
+                if index is not None:
+                    found[uid] = Binding(index, pod.node, now)
+                    bound[index] += 1
+                    self.bound.add(uid)
+        return found
+
+    def _sets_of(self, hold: Hold, key: str, pod: Pod) -> list[int]:
+        """Those with its requests, or else, since webhooks add containers, with its devices."""
+        sets = [(i, held) for i, held in enumerate(hold.sets) if held.has_template]
+        devices = self._devices(key, pod)
+        alike = [(i, held) for i, held in sets if held.requests == pod.requests] or [
+            (i, held)
+            for i, held in sets
+            if any(place.devices_each == devices for place in held.places)
+            or (devices is None and held.places)
+        ]
+        alike.sort(key=lambda pair: not set(pair[1].labels) <= set(pod.labels))
+        return [index for index, _ in alike]
+
+    def _devices(self, key: str, pod: Pod) -> int | None:
+        """None for a pod that has ended and had claims, which may be gone too."""
+        ledger, detail = self.ledger, pod.detail
+        view = ledger.view.nodes.get(pod.node or "")
+        if view and key in view.holders:
+            return sum(view.holders[key].counts.values())
+        if detail is None or (detail.claims and pod.node):
+            return None if detail and not key else 0
+        claimed = (pair for claim in detail.claims for pair in wanted_by(ledger, claim))
+        return sum(count for _, count in (*in_devices(ledger, detail.asked), *claimed))
+
+    def charged(self, hold: Hold) -> Counter[QuotaKey]:
+        """The quota that the cluster must have taken, for the pods that were seen."""
+        made, total = Counter(self.created.values()), Counter[QuotaKey]()
+        started = {hold.sets[index].workload for index in made}
+        for index, held in enumerate(hold.sets):
+            for key, each in held.charges:
+                # Kueue takes the quota of a whole workload before any pod of it may run.
+                is_whole = key.kind == "ClusterQueue" and held.workload in started
+                total[key] += each * (held.replicas if is_whole else made[index])
+        return total
+
+    def post(self, hold: Hold, now: float, linger_seconds: float) -> None:
+        """Bring the ledger up to date."""
+        is_active, reservations = hold.is_active(now), dict[tuple[str, str], Reservation]()
+        quota = dict(
+            self.charged(hold) if not is_active and any(h.charges for h in hold.sets) else {}
+        )
+        for index, held in enumerate(hold.sets):
+            own = {uid: b for uid, b in hold.bound.items() if b.pod_set == index}
+            unseen = Counter(
+                b.node
+                for uid, b in own.items()
+                if uid not in self.bound and now < b.at + linger_seconds
+            )
+            unbound = held.replicas - len(own) if is_active else 0
+            for node, reservation in _reservations(
+                held, unbound, Counter(b.node for b in own.values()), unseen
+            ):
+                reservations[node, f"{hold.id}/{index}"] = reservation
+            for key, each in held.charges if is_active else ():
+                tally(quota, key, each * held.replicas)
+        quota = {
+            key: left for key, amount in quota.items() if (left := amount - self.in_figure[key]) > 0
+        }
+        self.set_aside(reservations, quota)
+
+    def set_aside(
+        self, reservations: dict[tuple[str, str], Reservation], quota: dict[QuotaKey, int]
+    ) -> None:
+        for place in reservations.keys() | self.reservations.keys():
+            self.ledger.reserve(*place, reservations.get(place))
+        for key in quota.keys() | self.quota.keys():
+            self.ledger.hold_quota(key, quota.get(key, 0) - self.quota.get(key, 0))
+        self.reservations, self.quota = reservations, quota
+
+
+def _reservations(
+    held: HeldSet, unbound: int, bound_on: Counter[str], unseen_on: Counter[str]
+) -> Iterable[tuple[str, Reservation]]:
+    """Affinity cannot say how many pods go to a node, so each keeps room for all it could get."""
+    places = {place.node: place for place in held.places}
+    for node in places.keys() | unseen_on.keys() if places else ():
+        place = places.get(node)
+        coming = max(0, min(unbound, place.room - bound_on[node])) if place else 0
+        more = unbound - coming if place else 0
+        if (replicas := coming + unseen_on[node]) or more:
+            like = place or held.places[0]
+            pod = Pod(
+                namespace=held.namespace,
+                node=node,
+                requests=held.beside_devices,
+                priority=0,
+                labels=held.labels,
+                traits=held.traits,
+            )
+            uid = place.node_uid if place else ""
+            yield (
+                node,
+                Reservation(
+                    pod=pod,
+                    node_uid=uid,
+                    replicas=replicas,
+                    more=more,
+                    row=like.row,
+                    devices_each=like.devices_each,
+                ),
+            )

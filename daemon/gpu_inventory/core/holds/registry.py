@@ -1,0 +1,151 @@
+"""All holds, posted as usage to the ledgers that they bear on. The time is always passed in."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, TypeAlias
+
+from msgspec.structs import replace
+
+from gpu_inventory.core.holds.hold import Hold
+from gpu_inventory.core.holds.in_context import ContextHolds
+from gpu_inventory.core.resources.nodes import NODES
+
+Outcome: TypeAlias = Literal["bound", "released", "expired", "refused"]
+
+_RECHECK_SECONDS = 0.25
+
+
+class HoldRegistry:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Hold] = {}
+        """Oldest first. One that has ended stays while a ledger may not have seen its pods."""
+        self.active: set[str] = set()
+        self.is_shared = False
+        """With other daemons, whose ledgers may lag too."""
+        self.unsaved: set[str] = set()
+        """The holds that have changed here since they were read from the store."""
+        self.on_end: Callable[[Hold, Outcome], None] = lambda hold, outcome: None
+        self._contexts: list[ContextHolds] = []
+        self._due: list[tuple[float, str]] = []
+        self._checked_at = 0.0
+
+    def set_contexts(self, contexts: Iterable[ContextHolds]) -> None:
+        """A ledger that stays keeps the context that it has."""
+        present = {context.ledger: context for context in self._contexts}
+        self._contexts = [present.get(context.ledger, context) for context in contexts]
+
+    def listed(self) -> Iterator[Hold]:
+        return (hold for hold in self.by_id.values() if hold.id in self.active)
+
+    def put(self, hold: Hold, now: float) -> None:
+        if hold.id not in self.by_id:
+            heapq.heappush(self._due, (hold.expires, hold.id))
+            if hold.is_active(now):
+                self.active.add(hold.id)
+            for context in self._contexts:
+                if context.concerns(hold):
+                    context.open(hold)
+        self.by_id[hold.id] = hold
+        self._update(hold.id, now)
+
+    def release(self, hold_id: str, now: float) -> None:
+        if hold_id in self.active:
+            self.unsaved.add(hold_id)
+            self.put(replace(self.by_id[hold_id], is_released=True), now)
+
+    def adopt(self, stored: Iterable[Hold], now: float) -> None:
+        """Take over what the store has, and keep what was learnt here and is not yet in it."""
+        in_store, self.unsaved = {hold.id: hold for hold in stored}, set()
+        for hold_id in self.by_id.keys() - in_store.keys():
+            self._end(replace(self.by_id[hold_id], is_released=now < self.by_id[hold_id].expires))
+            self._drop(hold_id)
+        for hold in in_store.values():
+            own = self.by_id.get(hold.id, hold)
+            both = replace(
+                hold,
+                expires=min(own.expires, hold.expires),
+                is_released=own.is_released or hold.is_released,
+                bound=own.bound | hold.bound,
+            )
+            if both != hold:
+                self.unsaved.add(hold.id)
+            if both != self.by_id.get(hold.id):
+                self.put(both, now)
+
+    def settle(self, now: float) -> None:
+        """Called before every answer, so it must cost next to nothing while nothing happens."""
+        if not self.by_id:
+            return
+        is_time = not self._checked_at <= now < self._checked_at + _RECHECK_SECONDS
+        self._checked_at = now if is_time else self._checked_at
+        touched: set[str] = set()
+        while self._due and self._due[0][0] <= now:
+            touched.add(heapq.heappop(self._due)[1])
+        for context in self._contexts:
+            if context.seen_revision != context.ledger.revision or (is_time and context.unsettled):
+                touched.update(
+                    context.ledger.hold_news, context.unsettled, self._follow_nodes(context, now)
+                )
+                context.seen_revision = context.ledger.revision
+        for hold_id in sorted(touched & self.by_id.keys(), key=lambda id_: self.by_id[id_].created):
+            self._update(hold_id, now)
+        for context in self._contexts if touched else ():
+            context.ledger.hold_news.clear()
+
+    def forget_news(self) -> None:
+        """Pods may carry the label of a hold that has ended."""
+        for context in self._contexts:
+            for hold_id in context.ledger.hold_news.keys() - self.by_id.keys():
+                del context.ledger.hold_news[hold_id]
+
+    def _follow_nodes(self, context: ContextHolds, now: float) -> Iterator[str]:
+        """A context may get a hold's nodes late, as after a restart, or lose them."""
+        if context.seen_nodes == context.ledger.revisions[NODES]:
+            return
+        context.seen_nodes = context.ledger.revisions[NODES]
+        for hold in list(self.by_id.values()):
+            is_concerned, is_posted = context.concerns(hold), hold.id in context.progress
+            if is_concerned and not is_posted:
+                context.open(hold)
+                yield hold.id
+            elif is_posted and not is_concerned and hold.id in self.active:
+                self.by_id[hold.id] = replace(hold, expires=now)
+                self.unsaved.add(hold.id)
+                yield hold.id
+
+    def _update(self, hold_id: str, now: float) -> None:
+        hold, contexts = self.by_id[hold_id], [d for d in self._contexts if hold_id in d.progress]
+        for context in contexts:
+            departed = context.ledger.hold_news.pop(hold_id, ())
+            found = context.progress[hold_id].look(hold, departed, now)
+            if found and hold.is_active(now):
+                hold = self.by_id[hold_id] = replace(hold, bound=hold.bound | found)
+                self.unsaved.add(hold_id)
+        for context in contexts:
+            context.post(hold, now)
+        if hold.is_active(now):
+            return
+        self._end(hold)
+        linger_seconds = max((context.linger_seconds for context in self._contexts), default=0)
+        until = max((binding.at + linger_seconds for binding in hold.bound.values()), default=0)
+        if self.is_shared and now < until:
+            heapq.heappush(self._due, (until, hold_id))
+        elif not any(hold_id in context.unsettled for context in contexts):
+            self._drop(hold_id)
+
+    def _end(self, hold: Hold) -> None:
+        if hold.id in self.active:
+            self.active.remove(hold.id)
+            self.on_end(
+                hold,
+                "released" if hold.is_released else "bound" if hold.is_all_bound else "expired",
+            )
+
+    def _drop(self, hold_id: str) -> None:
+        del self.by_id[hold_id]
+        if not self.is_shared:
+            self.unsaved.discard(hold_id)
+        if len(self._due) > 4 * len(self.by_id) + 64:
+            self._due = sorted(entry for entry in self._due if entry[1] in self.by_id)
+        for context in self._contexts:
+            context.close(hold_id)

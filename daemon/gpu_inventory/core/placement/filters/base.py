@@ -1,0 +1,51 @@
+"""What a filter is."""
+
+from collections.abc import Callable, Sequence
+from collections.abc import Set as Names
+from dataclasses import dataclass, field
+
+from gpu_inventory.core.accounts.shelves import NodeState
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.placement.rules import Rule
+from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+NOBODY: Names[str] = frozenset()
+
+
+@dataclass
+class Filter:
+    reason: Rejection | Callable[[NodeState], Rejection]
+    keep: Callable[[NodeState, Names[str]], Names[str]]
+    """Which of these nodes, all of that state, a pod may use. All of them: the same object."""
+    rules: Sequence[Rule] = ()
+
+
+@dataclass
+class FilterInput:
+    """What a filter is prepared for: one pod set, among those of its workload."""
+
+    snapshot: Snapshot
+    pod_sets: Sequence[PodSet]
+    index: int
+    assumes_tolerations: bool = True
+    doubts: list[Notice] = field(default_factory=list)
+    """Those that arise from the nodes that it is tried on."""
+
+    @property
+    def pod_set(self) -> PodSet:
+        return self.pod_sets[self.index]
+
+    def sets_where(self, test: Callable[[PodSet], object]) -> frozenset[int]:
+        return frozenset(
+            i for i, other in enumerate(self.pod_sets) if other.replicas and test(other)
+        )
+
+
+def only(reason: Rejection, allowed: Names[str], rules: Sequence[Rule] = ()) -> Filter:
+    return Filter(reason, lambda _, names: names & allowed, rules)
+
+
+def all_but(reason: Rejection, barred: Names[str], rules: Sequence[Rule] = ()) -> Filter:
+    return Filter(reason, lambda _, names: names - barred if barred else names, rules)

@@ -1,0 +1,33 @@
+"""Required pod affinity: only near pods that match all its terms."""
+
+from gpu_inventory.core.basics.records import Requirement
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.placement.filters.base import Filter, FilterInput, only
+from gpu_inventory.core.placement.filters.neighbours import bound_pods, domains_of, term_matches
+from gpu_inventory.core.placement.rules import Together
+
+REASON = Rejection(
+    "pod_affinity",
+    "is not near the pods that it needs",
+    "are not near the pods that it needs",
+    "not near the pods it needs",
+)
+
+
+def prepare(given: FilterInput) -> Filter | None:
+    snapshot, terms = given.snapshot, given.pod_set.attracts
+    if not terms:
+        return None
+    present = bound_pods(snapshot, terms)
+    domains = {
+        term.topology_key: domains_of(snapshot, present, term.topology_key) for term in terms
+    }
+    feeders = given.sets_where(
+        lambda other: all(term_matches(snapshot, t, other.home, other.labels) for t in terms)
+    )
+    # The first pod of a set that attracts itself may go anywhere, but only if no pod matches yet.
+    if not feeders or (feeders == {given.index} and any(domains.values())):
+        near = [Requirement(key, "In", tuple(values)) for key, values in domains.items()]
+        return only(REASON, snapshot.select(near))
+    rules = [Together(key, feeders, dict.fromkeys(values, 1)) for key, values in domains.items()]
+    return only(REASON, snapshot.select([Requirement(key, "Exists") for key in domains]), rules)

@@ -1,0 +1,63 @@
+"""Required anti-affinity, both ways: the pod's own, and that of others against it."""
+
+from functools import partial
+
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.placement.filters.base import Filter, FilterInput, all_but
+from gpu_inventory.core.placement.filters.neighbours import (
+    bound_pods,
+    domains_of,
+    nodes_in,
+    term_matches,
+    with_traits,
+)
+from gpu_inventory.core.placement.rules import Apart
+from gpu_inventory.core.resources.pod_traits import PodTerm, Traits
+from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+REASON = Rejection(
+    "pod_anti_affinity",
+    "is ruled out by anti-affinity",
+    "are ruled out by anti-affinity",
+    "ruled out by anti-affinity",
+)
+
+
+def prepare(given: FilterInput) -> Filter | None:
+    snapshot, own = given.snapshot, given.pod_set
+
+    def keys_against_us(traits: Traits) -> set[str]:
+        terms = traits.repels
+        return {t.topology_key for t in terms if term_matches(snapshot, t, own.home, own.labels)}
+
+    avoided: dict[str, list[Pod]] = {}
+    rivals: dict[str, frozenset[int]] = {}
+    if snapshot.ledger.pods.repelling or snapshot.expected or snapshot.ledger.repelling_holds:
+        for pod in with_traits(snapshot, keys_against_us):
+            for key in keys_against_us(pod.traits):
+                avoided.setdefault(key, []).append(pod)
+    for index in given.sets_where(lambda other: other.traits.repels):
+        for key in keys_against_us(given.pod_sets[index].traits):
+            rivals[key] = rivals.get(key, frozenset()) | {index}
+    for term in own.traits.repels:
+        key = term.topology_key
+        coming = [
+            p for p in snapshot.coming() if term_matches(snapshot, term, p.namespace, p.labels)
+        ]
+        avoided.setdefault(key, []).extend([*bound_pods(snapshot, [term]), *coming])
+        rivals[key] = rivals.get(key, frozenset()) | given.sets_where(
+            partial(_repels, snapshot, term)
+        )
+    if not (avoided or rivals):
+        return None
+    barred = [
+        nodes_in(snapshot, key, domains_of(snapshot, pods, key)) for key, pods in avoided.items()
+    ]
+    rules = [Apart(key, sets) for key, sets in rivals.items() if sets]
+    return all_but(REASON, frozenset().union(*barred), rules)
+
+
+def _repels(snapshot: Snapshot, term: PodTerm, other: PodSet) -> bool:
+    return term_matches(snapshot, term, other.home, other.labels)

@@ -1,0 +1,37 @@
+"""Taints. Those that the context's settings tolerate are passed, and are then only assumed."""
+
+from collections.abc import Iterable
+from collections.abc import Set as Names
+
+from gpu_inventory.core.accounts.shelves import NodeState
+from gpu_inventory.core.basics.records import Taint
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
+from gpu_inventory.core.placement.filters.base import NOBODY, Filter, FilterInput
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+
+def untolerated(pod_set: PodSet, taints: Iterable[Taint]) -> list[Taint]:
+    # A pod that names its node skips the scheduler, and the kubelet checks NoExecute only.
+    effects = ("NoExecute",) if pod_set.node_name else HARD_EFFECTS
+    tolerations = pod_set.choice.tolerations
+    return [t for t in taints if t.effect in effects and not tolerated(t, tolerations)]
+
+
+def prepare(given: FilterInput) -> Filter:
+    def barring(state: NodeState) -> list[Taint]:
+        taints = state.blocking_taints if given.assumes_tolerations else state.taints
+        if not taints:
+            return []
+        given.snapshot.effort.spend(len(given.pod_set.choice.tolerations) // 4)
+        return untolerated(given.pod_set, taints)
+
+    def keep(state: NodeState, names: Names[str]) -> Names[str]:
+        return NOBODY if state.taints and barring(state) else names
+
+    def reason(state: NodeState) -> Rejection:
+        key = barring(state)[0].key
+        taint = f"the untolerated taint {key}"
+        return Rejection("taint", f"has {taint}", f"have {taint}", f"tainted {key}")
+
+    return Filter(reason, keep)

@@ -1,0 +1,69 @@
+"""Tries every order of arrival, where a workload is small enough and arithmetic cannot tell."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Literal
+
+from gpu_inventory.core.placement.partial import PartialPlacement
+from gpu_inventory.core.workload.attempt import Effort
+
+_MOST_PODS = 48
+_MOST_NODES = 200
+
+
+class _OutOfSteps(Exception):
+    pass
+
+
+def can_end(
+    partial: PartialPlacement, ending: Literal["complete", "stuck"], effort: Effort
+) -> bool | None:
+    """Whether some order ends that way; the partial is then left so. None: too many to try."""
+    feasibles = partial.feasibles
+    if sum(feasible.pod_set.replicas for feasible in feasibles) > _MOST_PODS:
+        return None
+    names = set[str]().union(*(feasible.by_node for feasible in feasibles))
+    if len(names) > _MOST_NODES:
+        return None
+    # Without rules, nodes that are the same to every set can stand in for each other.
+    has_rules = any(feasible.rules for feasible in feasibles)
+    kinds: dict[str, Hashable] = {
+        name: name if has_rules else tuple(id(c.by_node.get(name)) for c in feasibles)
+        for name in names
+    }
+    seen: set[Hashable] = set()
+
+    def likeness(name: str) -> Hashable:
+        return kinds[name], frozenset(partial.loads.get(name, {}).items())
+
+    def go_on() -> bool:
+        if partial.is_complete:
+            return ending == "complete"
+        state = frozenset(Counter(map(likeness, partial.loads)).items())
+        effort.search_steps -= 3 + len(partial.loads)
+        if effort.search_steps < 0:
+            raise _OutOfSteps
+        if state in seen:
+            return False
+        seen.add(state)
+        moves = {}
+        for index, feasible in enumerate(feasibles):
+            if partial.lacking(index):
+                effort.search_steps -= len(feasible.by_node)
+                for name, group in feasible.by_node.items():
+                    if partial.room(index, name, group):
+                        moves[index, likeness(name)] = (index, name, group)
+                # Without rules any placement can be reached one set after another.
+                if ending == "complete" and not has_rules:
+                    break
+        for move in moves.values():
+            partial.add(*move, 1)
+            if go_on():
+                return True
+            partial.add(*move, -1)
+        return not moves and ending == "stuck"
+
+    try:
+        return go_on()
+    except _OutOfSteps:
+        return None

@@ -1,0 +1,161 @@
+"""Places all pod sets at once, and says how sure that is under any order of arrival."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from gpu_inventory.core.placement.bounds import bounds, split
+from gpu_inventory.core.placement.contention import is_oversubscribed, is_safe
+from gpu_inventory.core.placement.orders import can_end
+from gpu_inventory.core.placement.partial import Feasible, PartialPlacement
+from gpu_inventory.core.placement.rules import Together
+from gpu_inventory.core.placement.scan import NodeGroup
+from gpu_inventory.core.workload.attempt import Snapshot
+
+_MOST_STARTS = 6
+
+
+@dataclass
+class Placement:
+    fits: bool
+    is_certain: bool = False
+    """For a no: that no placement exists."""
+    max_replicas: int = 0
+    """Of the main set, with the others placed."""
+    by_set: list[dict[str, tuple[int, NodeGroup]]] = field(default_factory=list)
+    """For each set, by node."""
+    feasibles: Sequence[Feasible] = ()
+    start: tuple[str, str] | None = None
+    """The label and value where pods that attract each other were made to begin."""
+
+
+def place(snapshot: Snapshot, feasibles: Sequence[Feasible], main: int) -> Placement:
+    limits = [bounds(snapshot, feasible, index) for index, feasible in enumerate(feasibles)]
+    is_impossible = any(b.most < c.pod_set.replicas for b, c in zip(limits, feasibles, strict=True))
+    known_room = (
+        limits[main].most
+        if len(feasibles) == 1 and limits[main].least == limits[main].most
+        else None
+    )
+    if is_impossible and known_room is not None:
+        return Placement(False, True, known_room, feasibles=feasibles)
+
+    if known_room is not None and not feasibles[main].rules:
+        return Placement(True, False, known_room, [_alone(feasibles[main])], feasibles)
+
+    best = Placement(False, feasibles=feasibles)
+    for start, narrowed in _starts(snapshot, feasibles):
+        for is_main_first in (
+            (False, True) if len(feasibles) > 1 and not is_impossible else (False,)
+        ):
+            partial = PartialPlacement(snapshot, narrowed)
+            _fill(partial, main, is_main_first=is_main_first)
+            found = _outcome(partial, main, known_room)
+            found.start = start
+            if found.fits:
+                return found
+            best = max(best, found, key=lambda placement: placement.max_replicas)
+    if is_impossible or is_oversubscribed(snapshot, feasibles):
+        best.is_certain = True
+        return best
+    partial = PartialPlacement(snapshot, feasibles)
+    exists = can_end(partial, "complete", snapshot.effort)
+    if exists:
+        return _outcome(partial, main, known_room)
+    partial.clear()
+    best.is_certain = exists is False
+    return best
+
+
+def _alone(feasible: Feasible) -> dict[str, tuple[int, NodeGroup]]:
+    """The usual case: one set that has room, and no rules."""
+    placement, left = {}, feasible.pod_set.replicas
+    for name, group in feasible.fullest_first():
+        if left <= 0:
+            break
+        placement[name] = (min(left, group.room), group)
+        left -= group.room
+    return placement
+
+
+def is_sure(snapshot: Snapshot, feasibles: Sequence[Feasible]) -> bool:
+    """Whether every pod gets a node, in whatever order they come and whichever nodes they get."""
+    if all(
+        is_safe(snapshot, feasibles, index, bounds(snapshot, feasible, index).least)
+        for index, feasible in enumerate(feasibles)
+    ):
+        return True
+    partial = PartialPlacement(snapshot, feasibles)
+    may_get_stuck = can_end(partial, "stuck", snapshot.effort)
+    partial.clear()
+    return may_get_stuck is False
+
+
+def _starts(
+    snapshot: Snapshot, feasibles: Sequence[Feasible]
+) -> Iterator[tuple[tuple[str, str] | None, Sequence[Feasible]]]:
+    """Pods that attract each other end up where the first goes, so try the roomiest places."""
+    for index, feasible in enumerate(feasibles):
+        for rule in feasible.rules:
+            if isinstance(rule, Together) and not rule.counts and rule.fed_by:
+                rooms = {name: group.room for name, group in feasible.by_node.items()}
+                parts = split(rooms, [rule], snapshot.nodes)
+                ranked = sorted(parts, key=lambda key: (-sum(parts[key].values()), key))
+                for (domain,) in ranked[:_MOST_STARTS]:
+                    narrowed = [
+                        c.within({n for n in c.by_node if rule.domain(n, snapshot.nodes) == domain})
+                        if other == index or other in rule.fed_by
+                        else c
+                        for other, c in enumerate(feasibles)
+                    ]
+                    yield (rule.key, domain or "") if len(feasibles) == 1 else None, narrowed
+                if len(feasibles) > 1:
+                    yield None, feasibles
+                return
+    yield None, feasibles
+
+
+def _fill(partial: PartialPlacement, main: int, *, is_main_first: bool) -> None:
+    feasibles = partial.feasibles
+    others = [index for index in range(len(feasibles)) if index != main]
+    others.sort(key=lambda i: feasibles[i].total / max(1, feasibles[i].pod_set.replicas))
+    order = [main, *others] if is_main_first else [*others, main]
+    # A set may have had to wait for the pods that it is drawn to.
+    while sum(
+        partial.fill(index, _nodes_for(feasibles, index, main), partial.lacking(index))
+        for index in order
+    ):
+        if not any(feasible.rules for feasible in feasibles):
+            break
+
+
+def _nodes_for(
+    feasibles: Sequence[Feasible], index: int, main: int
+) -> Iterable[tuple[str, NodeGroup]]:
+    """Other sets first take the nodes that are of no use to the main one."""
+    own = feasibles[index]
+    if index == main:
+        return own.fullest_first()
+    contested = feasibles[main].by_node.keys()
+    if all(contested >= set(group.names) for group in own.groups):
+        return own.fullest_first()
+    return chain(
+        (pair for pair in own.fullest_first() if pair[0] not in contested),
+        (pair for pair in own.fullest_first() if pair[0] in contested),
+    )
+
+
+def _outcome(partial: PartialPlacement, main: int, known_room: int | None) -> Placement:
+    feasibles = partial.feasibles
+    placement = Placement(partial.is_complete, feasibles=feasibles)
+    if placement.fits:
+        placement.by_set = [
+            {name: (pods, partial.group(index, name)) for name, pods in placement.items()}
+            for index, placement in enumerate(partial.placements)
+        ]
+        placed = partial.placed[main]
+        placement.max_replicas = known_room or placed + partial.further_room(main)
+    elif not any(partial.lacking(i) for i in range(len(feasibles)) if i != main):
+        placement.max_replicas = partial.placed[main]
+    partial.clear()
+    return placement

@@ -1,0 +1,238 @@
+"""How many replicas of a pod set each node takes, or why it takes none."""
+
+from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Set as Names
+from dataclasses import dataclass, field
+from itertools import chain, filterfalse, starmap
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gpu_inventory.core.accounts.sheet import MIXED_USE
+from gpu_inventory.core.accounts.shelves import MOST_SORTED_RESOURCES, Lot, Shelf, Supply
+from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.records import Model, Notice, Requests, RowKey, Taint
+from gpu_inventory.core.basics.rejections import POOL_INCOMPLETE, Rejection, insufficient
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.devices import sharing
+from gpu_inventory.core.placement.filters.base import Filter, FilterInput
+from gpu_inventory.core.placement.filters.taints import untolerated
+from gpu_inventory.core.placement.rules import UNLIMITED
+from gpu_inventory.core.workload.pod_sets import DeviceRequest
+
+_DOUBTFUL_NODES = ("mixed_cards", "bad_annotation")
+_FEW_LOTS = 12
+_ANY_SHARE = sharing.CardAsk()
+_ALL_MEMORY = sharing.CardAsk(percent=100)
+
+
+class Devices(NamedTuple):
+    """What one node has for a pod set, in the units that the set asks in."""
+
+    row: RowKey | None
+    spare: int
+    each: int
+    """What one pod takes."""
+    per_device: int
+    room: int
+
+
+_NO_DEVICES = Devices(None, UNLIMITED, 0, 1, UNLIMITED)
+
+
+class NodeGroup(Struct, eq=False, gc=False):
+    """Nodes that are alike, and that each take `room` replicas."""
+
+    names: list[str]
+    room: int
+    idle: dict[str, int]
+    devices: Devices
+    others: Requests
+    """A pod's requests beside its devices."""
+
+
+@dataclass
+class Scan:
+    groups: list[NodeGroup] = field(default_factory=list)
+    rejected: dict[Rejection, int] = field(default_factory=dict)
+    doubts: list[Notice] = field(default_factory=list)
+    assumed: set[Taint] = field(default_factory=set)
+    """Taints of the groups that only the context's settings tolerate."""
+    short: list[tuple[Devices, Names[str]]] = field(default_factory=list)
+    """Nodes that pass every filter, whether or not they have room."""
+
+
+class Scanner:
+    def __init__(self, given: FilterInput, filters: Sequence[Filter]) -> None:
+        self._given = given
+        self._filters = filters
+        self._device = given.pod_set.device
+        self._scan = Scan()
+        self._asked_by_rivals: dict[str, int] = {}
+        for rival in (s for index, s in enumerate(given.pod_sets) if index != given.index):
+            given.snapshot.effort.spend(len(rival.requests) // 4)
+            for resource, amount in rival.requests:
+                tally(self._asked_by_rivals, resource, rival.replicas * amount)
+
+    def scan(self, rows: Sequence[Row] | None) -> Scan:
+        """Without rows, every node is tried."""
+        given, scan = self._given, Scan()
+        self._scan, given.doubts = scan, scan.doubts
+        if rows is None:
+            for view in given.snapshot.views:
+                self._shelves(view.everyone.values(), None)
+        for row in rows or ():
+            self._shelves(row.shelves.values(), row.model)
+        return scan
+
+    def _shelves(self, shelves: Iterable[Shelf], model: Model | None) -> None:
+        for shelf in shelves:
+            self._given.snapshot.effort.spend(5 + len(shelf.names) // 32)
+            names: Names[str] = shelf.names
+            for each in self._filters:
+                kept = each.keep(shelf.state, names)
+                if len(kept) < len(names):
+                    reason = (
+                        each.reason
+                        if isinstance(each.reason, Rejection)
+                        else each.reason(shelf.state)
+                    )
+                    tally(self._scan.rejected, reason, len(names) - len(kept))
+                    names = kept
+                    if not names:
+                        break
+            else:
+                self._shelf(shelf, names, model)
+
+    def _shelf(self, shelf: Shelf, names: Names[str], model: Model | None) -> None:
+        snapshot, scan, groups_before = self._given.snapshot, self._scan, len(self._scan.groups)
+        if shelf.supply:
+            scan.doubts += shelf.supply.doubts
+            scan.doubts += (n for n in shelf.state.notices if n.reason in _DOUBTFUL_NODES)
+        others = self._others(shelf.supply)
+        devices = self._devices(shelf.supply, model, {})
+        scan.short.append((devices, names))
+        if snapshot.changes and (changed := snapshot.changes.keys() & names):
+            names = names - changed
+            snapshot.effort.spend(4 * len(changed))
+            for name in changed:
+                change, idle = snapshot.changes[name], dict(snapshot.nodes[name].idle)
+                for resource, amount in change.items():
+                    idle[resource] = idle.get(resource, 0) + amount
+                own = self._devices(shelf.supply, model, change)
+                self._lots(shelf, [Lot(idle, [name])], None, own, others)
+        if devices.room <= 0:
+            self._lack_devices(shelf, devices, len(names))
+        elif names:
+            only = None if names is shelf.names else names
+            lots: Collection[Lot] = shelf.lots.values()
+            is_usual = devices.room < UNLIMITED and len(others) <= MOST_SORTED_RESOURCES
+            if is_usual and len(shelf.lots) > _FEW_LOTS:
+                lots = self._with_the_ample_as_one(shelf, devices, others)
+            snapshot.effort.spend(len(lots) * (1 + len(others) // 8))
+            self._lots(shelf, lots, only, devices, others)
+        if shelf.state.taints and len(scan.groups) > groups_before:
+            scan.assumed.update(untolerated(self._given.pod_set, shelf.state.taints))
+
+    def _with_the_ample_as_one(
+        self, shelf: Shelf, devices: Devices, others: Requests
+    ) -> Collection[Lot]:
+        """Where only devices can run short, even beside all other pod sets, nodes are alike.
+
+        Their lot has no end of anything else, which can only make a rival seem the greater threat.
+        """
+        rivals = self._asked_by_rivals
+        needed = [(name, devices.room * amount + rivals.get(name, 0)) for name, amount in others]
+        parts = list(starmap(shelf.with_less, needed))
+        if any(2 * len(part) > len(shelf.lots) for part in parts):
+            return shelf.lots.values()
+        plenty = dict.fromkeys(chain(rivals, dict(others)), UNLIMITED)
+        self._given.snapshot.effort.spend(5 + len(plenty) // 16)
+        tight = dict.fromkeys(chain.from_iterable(parts))
+        if not tight:
+            return [Lot(plenty, shelf.in_order)]
+        names = {name for lot in tight for name in lot.names}
+        return [*tight, Lot(plenty, list(filterfalse(names.__contains__, shelf.in_order)))]
+
+    def _lots(
+        self,
+        shelf: Shelf,
+        lots: Iterable[Lot],
+        only: Names[str] | None,
+        devices: Devices,
+        others: Requests,
+    ) -> None:
+        """This loop may grow with the cluster, so the usual lot passes with no call."""
+        groups, lacks = self._scan.groups, dict[str, int]()
+        for lot in lots:
+            names = lot.names if only is None else [name for name in lot.names if name in only]
+            if not names:
+                continue
+            idle, room = lot.idle, devices.room
+            if room <= 0:
+                self._lack_devices(shelf, devices, len(names))
+                continue
+            for resource, amount in others:
+                fitting = idle.get(resource, 0) // amount
+                if fitting < room:
+                    room = fitting
+                    if room <= 0:
+                        lacks[resource] = lacks.get(resource, 0) + len(names)
+                        break
+            else:
+                groups.append(NodeGroup(names, room, idle, devices, others))
+        for resource, nodes in lacks.items():
+            tally(self._scan.rejected, insufficient(resource), nodes)
+
+    def _lack_devices(self, shelf: Shelf, devices: Devices, nodes: int) -> None:
+        assert self._device and devices.row
+        reason = insufficient(self._device.resource or devices.row.resource)
+        tally(
+            self._scan.rejected,
+            POOL_INCOMPLETE if shelf.state.pool_incomplete else reason,
+            nodes,
+        )
+
+    def _others(self, supply: Supply | None) -> Requests:
+        device, requests = self._device, self._given.pod_set.requests
+        if device is None or supply is None or not device.covers:
+            return requests
+        # Only a sharing scheduler knows what to do with a request for a card's memory.
+        covered = device.covers if supply.doubts else device.covers[:1]
+        return tuple(pair for pair in requests if pair[0] not in covered)
+
+    def _devices(
+        self, supply: Supply | None, model: Model | None, change: dict[str, int]
+    ) -> Devices:
+        device = self._device
+        if device is None or supply is None or model is None:
+            return _NO_DEVICES
+        name, per_device = device.resource or model.resource, 1
+        if (other := dict(supply.other_names).get(name)) is not None:
+            per_device = other
+            if supply.spare < supply.allocatable:
+                self._scan.doubts.append(MIXED_USE)
+        elif name != model.resource and not model.through_dra:
+            return Devices(model.key, 0, device.count, 1, 0)
+        freed = supply.preemptible if self._given.snapshot.frees_preemptible else 0
+        spare = (supply.spare + freed) * per_device + change.get(name, 0)
+        each = max(1, supply.allocatable) if device.takes_all else device.count
+        room = max(0, spare) // each
+        if device.is_shared:
+            room = UNLIMITED if room else 0
+        elif device.fraction:
+            room = _fractions(device, supply, model, spare)
+        elif supply.cards is not None and not (freed or change):
+            ask = device.card_ask or (
+                _ALL_MEMORY if self._given.pod_set.is_manifest else _ANY_SHARE
+            )
+            by_card = [sharing.pods_on_card(card, ask) for card in supply.cards]
+            room = min(room, sharing.replicas_on_cards(by_card, each))
+        return Devices(model.key, spare, each, per_device, room)
+
+
+def _fractions(device: DeviceRequest, supply: Supply, model: Model, whole_cards: int) -> int:
+    assert device.fraction is not None
+    part = max(1, sharing.part_of_card(device.fraction, model.memory_gb))
+    left = [*supply.parts_left, *[sharing.WHOLE_CARD] * min(max(0, whole_cards), 1024)]
+    return sharing.replicas_on_cards([amount // part for amount in left], device.count)

@@ -1,0 +1,192 @@
+"""Chooses a model for each pod set, and a domain for those that must share one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.placement.by_model import (
+    ModelKey,
+    Option,
+    SetByModel,
+    by_domain,
+    scan_by_model,
+)
+from gpu_inventory.core.placement.partial import Feasible
+from gpu_inventory.core.placement.place import Placement, is_sure, place
+from gpu_inventory.core.placement.rules import EACH_NODE
+from gpu_inventory.core.workload.attempt import Snapshot, TooCostly
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+PLACEMENT_ORDER = Notice(
+    "placement_order",
+    "there is room, but the scheduler places pods one at a time, and some order may strand one",
+)
+_SEARCH_CUT_SHORT = Notice("placement_search", "no placement was found, but not all were tried")
+_ASSUMED = Notice(
+    "assumed_toleration",
+    "it needs nodes with a taint that the manifest does not tolerate; "
+    "add the toleration unless admission does",
+)
+_MOST_TRIES = 24
+_STEPS_TO_FINISH = 2000
+
+
+@dataclass
+class SearchResult:
+    """For each pod set."""
+
+    sets: Sequence[SetByModel]
+    models: Sequence[ModelKey]
+    domains: Sequence[str | None]
+    placement: Placement
+    doubts: list[Notice]
+
+    def option(self, index: int) -> Option:
+        return self.sets[index].option(self.models[index])
+
+
+def search(snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int) -> SearchResult:
+    """The best choice. Its doubts are those of its nodes; the snapshot collects the others."""
+    sets = [scan_by_model(snapshot, pod_sets, index) for index in range(len(pod_sets))]
+    tries = (
+        (models, domains, feasibles)
+        for models in _model_choices(sets, main)
+        for domains, feasibles in _domain_choices(snapshot, sets, models)
+    )
+    most_tries = max(_MOST_TRIES, len(sets[main].by_model))
+    choices = []
+    for models, domains, feasibles in islice(tries, most_tries):
+        choice = SearchResult(sets, models, domains, place(snapshot, feasibles, main), [])
+        choice.doubts = _doubts(snapshot, choice, feasibles)
+        choices.append(choice)
+        if choice.placement.fits and snapshot.effort.steps_left <= _STEPS_TO_FINISH:
+            break
+
+    def merit(choice: SearchResult) -> tuple[bool, bool, bool, int]:
+        fits, rows = choice.placement.fits, choice.option(main).rows
+        is_plugins = not any(row.model.through_dra for row in rows)
+        return fits, fits and not choice.doubts, fits and is_plugins, choice.placement.max_replicas
+
+    best = max(choices, key=merit)
+    if not best.placement.fits:
+        every = [option.scan for each in sets for option in each.by_model.values()]
+        best.doubts += [doubt for scan in every for doubt in scan.doubts]
+        best.doubts += [doubt for each in sets for doubt in each.if_it_fails]
+        if next(tries, None) or not all(choice.placement.is_certain for choice in choices):
+            best.doubts.append(_SEARCH_CUT_SHORT)
+    return best
+
+
+def _doubts(
+    snapshot: Snapshot, choice: SearchResult, feasibles: Sequence[Feasible]
+) -> list[Notice]:
+    is_pinned, placement, doubts = snapshot.workload.is_pinned, choice.placement, []
+    for index, each in enumerate(choice.sets):
+        scan = choice.option(index).scan
+        doubts += scan.doubts
+        if (
+            scan.assumed
+            and each.pod_set.is_manifest
+            and not (is_pinned and each.pod_set.has_template)
+        ):
+            doubts.append(_ASSUMED)
+    if not placement.fits or (len(feasibles) == 1 and not feasibles[0].rules):
+        return doubts
+    if is_pinned and placement.start and placement.start[0] != EACH_NODE:
+        feasibles = placement.feasibles
+    # Unless it is pinned, its pods may also land on the other models.
+    loose = [
+        each.anywhere(own) if len(each.by_model) > 1 and not each.pod_set.same else own
+        for each, own in zip(choice.sets, feasibles, strict=True)
+    ]
+    is_wider = any(wide.total != own.total for wide, own in zip(loose, feasibles, strict=True))
+    try:
+        is_safe = is_sure(snapshot, feasibles) and (
+            not is_wider or is_pinned or is_sure(snapshot, loose)
+        )
+    except TooCostly:  # The placement stands without its proof.
+        is_safe, snapshot.effort.steps_left = False, _STEPS_TO_FINISH
+    return doubts if is_safe else [*doubts, PLACEMENT_ORDER]
+
+
+def _model_choices(sets: Sequence[SetByModel], main: int) -> Iterator[list[ModelKey]]:
+    """A workload's sets that ask for one resource get one model, if their selectors allow one."""
+    if len(sets) == 1:
+        yield from ([model] for model in sets[0].by_model or [None])
+        return
+    ties: list[tuple[list[int], set[ModelKey]]] = []
+    for index, each in enumerate(sets):
+        tie = next(
+            (t for t in ties if _are_tied(sets[t[0][0]], each) and t[1] & each.selectable), None
+        )
+        if tie:
+            tie[0].append(index)
+            tie[1].intersection_update(each.selectable)
+        else:
+            ties.append(([index], set(each.selectable or each.by_model)))
+
+    def worth_trying(members: list[int], models: set[ModelKey]) -> list[ModelKey]:
+        ordered = [model for model in sets[members[0]].by_model if model in models] or [None]
+        if len(ordered) == 1:
+            return ordered
+        lead = main if main in members else members[0]
+        ordered.sort(key=lambda model: -sets[lead].option(model).feasible.total)
+        roomy = [m for m in ordered if all(_has_room(sets[i].option(m).feasible) for i in members)]
+        return roomy or ordered[:1]
+
+    for picks in product(*(worth_trying(*tie) for tie in ties)):
+        chosen = {i: pick for (members, _), pick in zip(ties, picks, strict=True) for i in members}
+        yield [chosen[index] for index in range(len(sets))]
+
+
+def _are_tied(one: SetByModel, other: SetByModel) -> bool:
+    first, second = one.pod_set, other.pod_set
+    if not (first.device and second.device and first.replicas and second.replicas):
+        return False
+    return (first.workload, first.device.resource) == (second.workload, second.device.resource)
+
+
+def _has_room(feasible: Feasible) -> bool:
+    return feasible.total >= feasible.pod_set.replicas
+
+
+def _domain_choices(
+    snapshot: Snapshot, sets: Sequence[SetByModel], models: Sequence[ModelKey]
+) -> Iterator[tuple[list[str | None], list[Feasible]]]:
+    whole = [each.option(model).feasible for each, model in zip(sets, models, strict=True)]
+    rows: dict[tuple[str, str], list[int]] = {}
+    for index, feasible in enumerate(whole):
+        if key := feasible.pod_set.same:
+            rows.setdefault((key, feasible.pod_set.same_group), []).append(index)
+    per_tie = [_domains(snapshot, whole, members, key) for (key, _), members in rows.items()]
+    for picks in product(*per_tie):
+        domains: list[str | None] = [None] * len(whole)
+        feasibles = list(whole)
+        for value, narrowed in picks:
+            for index, feasible in narrowed.items():
+                domains[index], feasibles[index] = value, feasible
+        yield domains, feasibles
+
+
+def _domains(
+    snapshot: Snapshot, whole: Sequence[Feasible], members: list[int], key: str
+) -> list[tuple[str | None, dict[int, Feasible]]]:
+    """Those worth trying, roomiest first."""
+    parts = {index: by_domain(snapshot, whole[index].groups, key) for index in members}
+    values = sorted({value for part in parts.values() for value in part if value is not None})
+    found: list[tuple[str | None, dict[int, Feasible]]] = [
+        (
+            value,
+            {
+                i: Feasible(whole[i].pod_set, parts[i].get(value or "", []), whole[i].rules)
+                for i in members
+            },
+        )
+        for value in values
+    ] or [(None, {i: Feasible(whole[i].pod_set, [], whole[i].rules) for i in members})]
+    lead = max(members, key=lambda index: whole[index].pod_set.devices_in_all)
+    found.sort(key=lambda pair: -pair[1][lead].total)
+    if len(whole) == 1 and not whole[0].rules:
+        return found[:1]
+    return [pair for pair in found if all(map(_has_room, pair[1].values()))] or found[:1]

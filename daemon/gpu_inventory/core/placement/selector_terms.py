@@ -1,0 +1,113 @@
+"""The node selector terms that make a pod land on one model, and on no other."""
+
+from collections.abc import Sequence
+
+from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.records import Requirement
+from gpu_inventory.core.basics.selectors import NAME_FIELD, NodeTerm, equalities, satisfies
+from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+
+def landing_terms(
+    snapshot: Snapshot, pod_set: PodSet, rows: Sequence[Row], more: Sequence[Requirement]
+) -> list[NodeTerm]:
+    """A whole required node affinity: for those rows, with `more` and with the pod's own."""
+    required = (*equalities(snapshot.ledger.rules.node_selector), *more)
+    pins, own = [NodeTerm(required)] if required else None, pod_set.choice.terms
+    if not rows:
+        return both(pins, own) or []
+    terms = []
+    for row in rows:
+        if row.model.through_dra:
+            terms += both(_named_terms(snapshot, row, own), pins) or []
+        else:
+            of_model = model_terms(snapshot, row)
+            snapshot.effort.spend(len(of_model) * len(own or ()))
+            terms += both(both(of_model, pins), own) or []
+    return terms
+
+
+def model_terms(snapshot: Snapshot, row: Row) -> list[NodeTerm]:
+    """Select by the naming label, and by more only where another model would match too."""
+    rivals = [
+        other
+        for other in snapshot.rows
+        if other.model.resource == row.model.resource and other.model.key != row.model.key
+    ]
+    values: dict[tuple[str, str, NodeTerm], set[str]] = {}
+    for label, pairs in row.signatures:
+        assert label is not None
+        own = dict(pairs)
+        first = _like(own, label)
+        more: list[Requirement] = []
+        lookalikes: set[str] = set()
+        for rival in rivals:
+            for signature in rival.signatures:
+                theirs = dict(signature.naming_labels)
+                if not satisfies(theirs, [first, *more]):
+                    continue
+                if differing := sorted(key for key, _ in own.items() ^ theirs.items()):
+                    more.append(_like(own, differing[0]))
+                else:  # They differ in something that is not a label.
+                    nodes = (snapshot.nodes[name].node for name in rival.members)
+                    lookalikes.update(node.name for node in nodes if node.naming_labels == pairs)
+        rest = NodeTerm(tuple(more), tuple(named("NotIn", name) for name in sorted(lookalikes)))
+        values.setdefault((label, first.operator, rest), set()).update(first.values)
+    ordered = (
+        sorted(values.items(), key=lambda item: repr(item[0]))
+        if len(values) > 1
+        else values.items()
+    )
+    return [
+        NodeTerm(
+            (Requirement(label, operator, tuple(sorted(found))), *rest.expressions), rest.fields
+        )
+        for (label, operator, rest), found in ordered
+    ]
+
+
+def _named_terms(snapshot: Snapshot, row: Row, own: Sequence[NodeTerm] | None) -> list[NodeTerm]:
+    """No label names a DRA device, so these name the nodes, one to a term as Kubernetes demands.
+
+    Each takes just one of the pod's own terms, which may name as many nodes again.
+    """
+    by_node = dict.fromkeys(row.members, NodeTerm()) if own is None else {}
+    for view in snapshot.views:
+        left = view.index.named(row.members) if own else 0
+        for term in own or ():
+            if left and (matching := left & view.index.matching((), [term])):
+                left &= ~matching
+                by_node.update(dict.fromkeys(view.index.names(matching), term))
+    return [
+        NodeTerm(term.expressions, tuple(dict.fromkeys((named("In", name), *term.fields))))
+        for name, term in sorted(by_node.items())
+    ]
+
+
+def both(
+    left: Sequence[NodeTerm] | None, right: Sequence[NodeTerm] | None
+) -> list[NodeTerm] | None:
+    """Terms are alternatives, so requiring two lists takes every pair. None requires nothing."""
+    if left is None or right is None:
+        either = right if left is None else left
+        return None if either is None else list(either)
+    return [
+        NodeTerm(
+            a.expressions + tuple(r for r in b.expressions if r not in a.expressions),
+            a.fields + tuple(r for r in b.fields if r not in a.fields),
+        )
+        for a in left
+        for b in right
+        if (a.expressions or a.fields) and (b.expressions or b.fields)
+    ]
+
+
+def _like(labels: dict[str, str], key: str) -> Requirement:
+    if key in labels:
+        return Requirement(key, "In", (labels[key],))
+    return Requirement(key, "DoesNotExist")
+
+
+def named(operator: str, name: str) -> Requirement:
+    return Requirement(NAME_FIELD, operator, (name,))

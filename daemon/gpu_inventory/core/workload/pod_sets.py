@@ -1,0 +1,176 @@
+"""The question that a fit answers: a workload of pod sets."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from gpu_inventory.core.basics.records import Frozen, Kind, Notice, Pairs, Requests, Requirement
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.basics.requests import Millis, in_scheduler_units, pod_total
+from gpu_inventory.core.basics.selectors import NodeTerm
+from gpu_inventory.core.devices.sharing import CardAsk, Fraction
+from gpu_inventory.core.resources.pod_traits import PLAIN, NodeChoice, PodTerm, Traits
+from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.resources.volumes import VolumeClaim
+
+
+class Container(Frozen, frozen=True, kw_only=True):
+    requests: Millis
+    limits: Millis
+    role: Literal["main", "init", "sidecar"] = "main"
+
+
+class PodResources(Frozen, frozen=True, kw_only=True):
+    """As they are written, in thousandths. Admission works on these."""
+
+    containers: tuple[Container, ...]
+    pod: Container = Container(requests={}, limits={})
+    overhead: Millis = {}
+
+    def requested(self) -> Millis:
+        """A limit stands in for a missing request, as the API server's defaulting has it."""
+        amounts = [container.limits | container.requests for container in self.containers]
+        named = set[str]().union(*amounts)
+        # A pod-level limit stands in only where no container asks for that resource.
+        level = {k: v for k, v in self.pod.limits.items() if k not in named or "hugepages" in k}
+        total = self._total(amounts, level | self.pod.requests)
+        return total | {name: total.get(name, 0) + n for name, n in self.overhead.items()}
+
+    def limited(self) -> Millis:
+        total = self._total([container.limits for container in self.containers], self.pod.limits)
+        return {name: n and n + self.overhead.get(name, 0) for name, n in total.items()}
+
+    def for_scheduler(self) -> Requests:
+        return in_scheduler_units(self.requested() | {"pods": 1000})
+
+    def _total(self, amounts: list[Millis], pod_level: Millis) -> Millis:
+        pairs = list(zip(self.containers, amounts, strict=True))
+        main = [own for container, own in pairs if container.role == "main"]
+        init = [(c.role == "sidecar", own) for c, own in pairs if c.role != "main"]
+        return pod_total(main, init, pod_level)
+
+
+class DeviceRequest(Frozen, frozen=True, kw_only=True):
+    """The accelerators of one pod."""
+
+    count: int
+    resource: str | None = None
+    """A plugin's resource or a DRA driver. None takes whichever offers the model."""
+    kind: Kind | None = None
+    """What a claim's class selects, where it says."""
+    device_class: str = ""
+    takes_all: bool = False
+    is_shared: bool = False
+    """By all replicas, through one claim."""
+    card_ask: CardAsk | None = None
+    fraction: Fraction | None = None
+    covers: tuple[str, ...] = ()
+    """The pod's requests that this stands for."""
+
+
+class Spread(Frozen, frozen=True, kw_only=True):
+    key: str
+    max_skew: int
+    min_domains: int
+    selector: tuple[Requirement, ...] | None
+    honours_affinity: bool
+    honours_taints: bool
+
+
+class VolumeUse(Frozen, frozen=True):
+    name: str
+    template: VolumeClaim | None = None
+    """Set where each pod gets a claim of its own."""
+
+
+class ClaimUse(Frozen, frozen=True):
+    name: str
+    is_template: bool
+
+
+class Queueing(Frozen, frozen=True, kw_only=True):
+    """What Kueue reads from a workload, beside its pods."""
+
+    queue: str | None = None
+    other_queue: str = ""
+    """One of a scheduler whose queues we do not evaluate."""
+    replicas: int | None = None
+    """What it charges for, if not the pods that will run."""
+    levels: tuple[str, ...] = ()
+    """Of a topology, as the annotations name them."""
+    wants_topology: bool = False
+    may_shrink: bool = False
+    sees_pods: bool = False
+    """It judges the pods that the API server has filled in, and not their template."""
+
+
+class PodSet(Struct, frozen=True, kw_only=True):
+    """Pods that are alike."""
+
+    name: str
+    workload: int = 0
+    """Equal for the sets of one document."""
+    object_quota: str = ""
+    """The name by which a ResourceQuota counts that document."""
+    replicas: int
+    is_manifest: bool = True
+    has_template: bool = True
+    """Without one, pinning cannot change its pods."""
+    resources: PodResources
+    requests: Requests
+    device: DeviceRequest | None = None
+    fraction: Fraction | None = None
+    claims: tuple[ClaimUse, ...] = ()
+    namespace: str | None = None
+    labels: Pairs = ()
+    choice: NodeChoice = NodeChoice()
+    node_name: str | None = None
+    reach: tuple[tuple[NodeTerm, ...], ...] = ()
+    """Where each claim that it shares was allocated."""
+    traits: Traits = PLAIN
+    attracts: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    volumes: tuple[VolumeUse, ...] = ()
+    same: str | None = None
+    same_group: str = ""
+    """Sets with the same `same` and the same group share one value of it."""
+    slices: tuple[str, int] | None = None
+    """A label, and how many pods at a time must share a value of it."""
+    priority: int | None = None
+    priority_class: str = ""
+    preempts: bool = True
+    runtime_class: str = ""
+    has_deadline: bool = False
+    crosses_namespaces: bool = False
+    queueing: Queueing = Queueing()
+    live_pod: tuple[str, str] | None = None
+    """The key and UID of an existing pod, which must not stand in its own way."""
+    blocker: Rejection | None = None
+    """Why it can run on no node at all."""
+    doubts: tuple[Notice, ...] = ()
+
+    @property
+    def home(self) -> str:
+        return self.namespace or "default"
+
+    @property
+    def devices_in_all(self) -> int:
+        return self.device.count * self.replicas if self.device else 0
+
+
+class Workload(Struct, frozen=True, kw_only=True):
+    pod_sets: tuple[PodSet, ...]
+    documents: dict[Resource[Any], dict[str, Any]] = {}
+    """The other objects that came with it, by their keys."""
+    replicas: int | None = None
+    """Of the main set, in place of its own."""
+    models: tuple[str, ...] = ()
+    resource: str | None = None
+    min_memory_gb: float | None = None
+    same: str | None = None
+    priority: int | None = None
+    preempt: bool = False
+    preempt_by_priority: bool = False
+    is_pinned: bool = False
+    """The manifest will get the answer's node affinity and tolerations."""
+    is_held: bool = False

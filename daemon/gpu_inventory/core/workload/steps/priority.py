@@ -1,0 +1,49 @@
+"""A pod gets its priority from its class, or from the cluster's default class."""
+
+from msgspec.structs import replace
+
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.rejections import blocked
+from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES, PriorityClass
+from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+_BUILT_IN = {
+    "system-cluster-critical": PriorityClass(value=2_000_000_000),
+    "system-node-critical": PriorityClass(value=2_000_001_000),
+}
+
+
+def with_priority(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
+    """Its priority stays None where its class cannot be read."""
+    name, given = pod_set.priority_class, snapshot.workload.priority
+    given = pod_set.priority if given is None else given
+    if pod_set.live_pod or not (pod_set.is_manifest or pod_set.namespace):
+        return replace(pod_set, priority=given or 0)
+    if not name:
+        name = _default_class(snapshot)
+        if not name:
+            return replace(pod_set, priority=given or 0)
+    try:
+        found = _BUILT_IN.get(name) or snapshot.find(PRIORITY_CLASSES, name)
+    except Unread:
+        if given is None:
+            detail = f"the PriorityClass {name} cannot be read; allow that, or set priority"
+            snapshot.doubt(Notice("priority_class", detail))
+        return replace(pod_set, priority=given)
+    if found is None:
+        blocker = blocked("priority_class", f"there is no PriorityClass {name}")
+        return replace(pod_set, priority=given or 0, blocker=blocker)
+    return replace(
+        pod_set,
+        priority=found.value if given is None else given,
+        priority_class=name,
+        preempts=pod_set.preempts and found.preempts,
+    )
+
+
+def _default_class(snapshot: Snapshot) -> str:
+    store = snapshot.read(PRIORITY_CLASSES)
+    classes = (store.readable() if store else {}) | snapshot.sent(PRIORITY_CLASSES)
+    defaults = [(found.value, name) for name, found in classes.items() if found.is_default]
+    return min(defaults)[1] if defaults else ""

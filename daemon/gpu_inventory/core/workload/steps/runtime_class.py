@@ -1,0 +1,32 @@
+"""A RuntimeClass adds its overhead, node selector and tolerations."""
+
+from msgspec.structs import replace
+
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.rejections import blocked
+from gpu_inventory.core.resources.runtime_classes import RUNTIME_CLASSES
+from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+
+def with_runtime_class(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
+    name = pod_set.runtime_class
+    if not name or pod_set.live_pod:
+        return pod_set
+    try:
+        found = snapshot.find(RUNTIME_CLASSES, name)
+    except Unread:
+        detail = f"the RuntimeClass {name} cannot be read, and may add overhead or a node selector"
+        snapshot.doubt(Notice("runtime_class", detail))
+        return pod_set
+    if found is None:
+        return replace(
+            pod_set, blocker=blocked("runtime_class", f"there is no RuntimeClass {name}")
+        )
+    resources = replace(pod_set.resources, overhead=dict(found.overhead_millis))
+    choice = replace(
+        pod_set.choice,
+        selector=pod_set.choice.selector + found.selector,
+        tolerations=pod_set.choice.tolerations + found.tolerations,
+    )
+    return replace(pod_set, resources=resources, requests=resources.for_scheduler(), choice=choice)

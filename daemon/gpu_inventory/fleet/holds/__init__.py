@@ -1,0 +1,1 @@
+"""Makes and ends holds for callers, and shares them with other replicas."""
