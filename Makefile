@@ -36,6 +36,8 @@ generated: .venv/.dev
 	$(BIN)/python tools/chart_schema.py
 	$(BIN)/python tools/rbac.py
 	$(BIN)/python tools/pod_schema.py
+	$(BIN)/python tools/reasons.py
+	$(BIN)/python tools/client_types.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

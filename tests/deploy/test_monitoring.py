@@ -5,13 +5,16 @@ import urllib.parse
 import urllib.request
 from contextlib import suppress
 
+import msgspec
 import yaml
 
+from gpu_inventory.api import openapi
+from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.series import FAMILIES, PREFIX
 from tests.support.daemons import spawn
 from tests.support.programs import ROOT, program, require, reserve_port, run, wait_until
-from tools import chart_schema, dashboards, install, pod_schema, rbac
+from tools import chart_schema, client_types, dashboards, install, pod_schema, rbac, reasons
 
 PROMETHEUS = ROOT / "config/prometheus"
 DASHBOARDS = sorted(ROOT.glob("dashboards/*.json"))
@@ -156,3 +159,16 @@ def test_a_real_prometheus_scrapes_the_demo_and_answers_every_panel_rightly_for_
                     assert query(expression) is not None, expression
             finally:
                 prometheus.kill()
+
+
+def test_the_reasons_and_the_clients_types_are_current():
+    assert reasons.PAGE.read_text() == reasons.page(), "run `make generated`"
+    for name, text in client_types.files().items():
+        assert (client_types.FOLDER / name).read_text() == text, "run `make generated`"
+
+
+def test_the_openapi_document_lists_the_reasons_and_a_later_one_still_decodes():
+    schemas = json.loads(openapi.document())["components"]["schemas"]
+    assert "may_preempt" in schemas["Notice"]["properties"]["reason"]["enum"]
+    assert "cordoned" in schemas["Rejected"]["properties"]["reason"]["enum"]
+    assert msgspec.convert({"reason": "later", "detail": ""}, Notice).reason == "later"

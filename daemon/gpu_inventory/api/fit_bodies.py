@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from gpu_inventory.api.bodies import Answer
 from gpu_inventory.core.admission.result import Limit
+from gpu_inventory.core.basics.reasons import NodeReasonField
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import State
 from gpu_inventory.core.growth.growth import Growth
@@ -30,7 +31,7 @@ class Placed(Struct):
 
 
 class Rejected(Struct, kw_only=True):
-    reason: str
+    reason: NodeReasonField
     resource: str | UnsetType = UNSET
     nodes: int
 

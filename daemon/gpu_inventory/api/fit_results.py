@@ -7,6 +7,7 @@ from msgspec import UNSET
 from gpu_inventory.api import fit_bodies as bodies
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.core.admission.result import Admission
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import OTHER_MODEL, Rejection
 from gpu_inventory.core.basics.tallies import tally
@@ -20,7 +21,7 @@ _ANY_RESOURCE = "*"
 
 def unknown_fit(context: ContextState) -> bodies.ContextFit:
     cause = f": {context.error.detail}" if context.error else ""
-    warnings = [Notice("not_live", f"the context is {context.state}{cause}")]
+    warnings = [Notice(Reason.NOT_LIVE, f"the context is {context.state}{cause}")]
     return bodies.ContextFit(
         name=context.name,
         display_name=context.display_name,
@@ -92,7 +93,7 @@ def _written(requirements: Sequence[Requirement]) -> list[bodies.Expression]:
 
 
 def _rejected(nodes_by_reason: Mapping[Rejection, int]) -> list[bodies.Rejected]:
-    totals: dict[tuple[str, str], int] = {}
+    totals: dict[tuple[NodeReason, str], int] = {}
     for reason, nodes in nodes_by_reason.items():
         tally(totals, (reason.name, reason.resource or ""), nodes)
     return [

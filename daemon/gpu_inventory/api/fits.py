@@ -12,6 +12,7 @@ from gpu_inventory.api.fit_results import context_fit, pod_sets_as_read, unknown
 from gpu_inventory.api.inventory import absent_models
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.fit import SEARCH_STEPS, as_scheduled, fit
 from gpu_inventory.core.growth.pools import Pools
@@ -166,7 +167,10 @@ def _judged(
         rank, body = _NOT_EXACT_ENOUGH, replace(body, fits=None)
         if admission and admission.unchecked:
             unread = " and ".join(admission.unchecked)
-            body.warnings = [*body.warnings, Notice("unchecked", f"its {unread} cannot be read")]
+            body.warnings = [
+                *body.warnings,
+                Notice(Reason.UNCHECKED, f"its {unread} cannot be read"),
+            ]
     waiting = admission.waiting or 0 if admission else 0
     return JudgedContext(
         (rank, result.competing + waiting, -result.max_replicas), context, result, body

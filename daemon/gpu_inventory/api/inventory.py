@@ -19,6 +19,7 @@ from gpu_inventory.core.accounts.pending import asked_for
 from gpu_inventory.core.accounts.sheet import Account
 from gpu_inventory.core.accounts.view import Row
 from gpu_inventory.core.basics.errors import listing
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Notice
 
 _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
@@ -47,7 +48,9 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
             return []
         present |= own
     names = listing(present, 50)
-    return [Notice("unknown_model", f"no context has {listing(patterns, 5)}; present are: {names}")]
+    return [
+        Notice(Reason.UNKNOWN_MODEL, f"no context has {listing(patterns, 5)}; present are: {names}")
+    ]
 
 
 def usage(
@@ -120,7 +123,7 @@ def _entry(context: ContextState, models: Sequence[str], twins: set[str] | None)
     warnings = context_notices(context)
     if twins:
         detail = f"it shows nodes that {listing(twins, 5)} shows too; totals count them once"
-        warnings.append(Notice("duplicate_nodes", detail + ", but a PromQL sum does not"))
+        warnings.append(Notice(Reason.DUPLICATE_NODES, detail + ", but a PromQL sum does not"))
     chosen: list[ContextRow] = []
     waiting: list[Pending] | None = []
     if context.has_view:

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.quantity import QuantityError, parse_millis
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.selectors import equalities
 from gpu_inventory.core.basics.validation import convert
@@ -153,7 +154,7 @@ def _memory_warnings(pod_set: PodSet) -> tuple[Notice, ...]:
         return ()
     return (
         Notice(
-            "memory_in_bytes",
+            Reason.MEMORY_IN_BYTES,
             f"the memory was read as {memory} bytes; add a unit, as in {memory}Mi",
         ),
     )

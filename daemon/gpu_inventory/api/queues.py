@@ -11,6 +11,7 @@ from gpu_inventory.core.accounts.notices import unreadable_notices
 from gpu_inventory.core.admission.kueue import tree_of
 from gpu_inventory.core.admission.quotas import CLASS_DEVICES
 from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, COHORTS
@@ -25,7 +26,9 @@ def queues(fleet_state: FleetState, query: ContextsQuery) -> bodies.Queues:
     for context in contexts:
         if unread := [r.plural for r in (QUOTAS, CLUSTER_QUEUES) if r not in context.ledger.known]:
             warnings.append(
-                Notice("unchecked", f"{context.name}: its {' and '.join(unread)} cannot be read")
+                Notice(
+                    Reason.UNCHECKED, f"{context.name}: its {' and '.join(unread)} cannot be read"
+                )
             )
         warnings += (
             Notice(notice.reason, f"{context.name}: {notice.detail}")

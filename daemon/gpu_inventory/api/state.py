@@ -10,6 +10,7 @@ from msgspec import UNSET, UnsetType
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.context_names import display_names
 from gpu_inventory.core.basics.errors import InputError, listing
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Evidence, Failure, State
 from gpu_inventory.core.basics.text import matches
@@ -143,7 +144,7 @@ class FleetState:
                 wanted, known = listing(patterns, 5), listing(self.contexts)
                 raise InputError(f"no context matches {wanted}; those watched are {known}", path)
             unmatched = [p for p in patterns if not any(matches(p, c.name) for c in chosen)]
-        warnings = [Notice("unknown_context", f"no context matches {p}") for p in unmatched]
+        warnings = [Notice(Reason.UNKNOWN_CONTEXT, f"no context matches {p}") for p in unmatched]
         warnings += [self.holds_doubt] if self.holds_doubt else []
         complete = not unmatched and all(context.state == "live" for context in chosen)
         return Selection(chosen, [*self.notices, *warnings], complete)

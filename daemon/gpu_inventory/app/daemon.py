@@ -19,6 +19,7 @@ from gpu_inventory.app.reload import POLL_SECONDS, Reloader, Source
 from gpu_inventory.app.systemd import Notifier
 from gpu_inventory.config.settings import Settings, parse_listen
 from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.text import printable
 from gpu_inventory.fleet.context_specs import store_spec
@@ -34,7 +35,9 @@ from gpu_inventory.web.tls import Certificates
 if TYPE_CHECKING:
     from gpu_inventory.fleet.holds.store import HoldStore
 
-_SIMULATED = Notice("simulated", "this is a simulated fleet: no cluster, node or GPU in it is real")
+_SIMULATED = Notice(
+    Reason.SIMULATED, "this is a simulated fleet: no cluster, node or GPU in it is real"
+)
 
 log = structlog.get_logger()
 

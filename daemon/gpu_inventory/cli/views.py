@@ -67,7 +67,7 @@ def model_names(rows: Sequence[types.Row]) -> list[str]:
     return names
 
 
-def free_cells(row: types.Total, live: bool = True) -> list[Cell]:
+def free_cells(row: types.Row | types.Total, live: bool = True) -> list[Cell]:
     """The FREE, OF and USAGE columns."""
     used, unavailable, free = row["used"], row["unavailable"], row["free"]
     if used is None or unavailable is None or free is None:
@@ -81,7 +81,7 @@ def free_cells(row: types.Total, live: bool = True) -> list[Cell]:
     ]
 
 
-def notes(row: types.Total) -> list[str]:
+def notes(row: types.Row | types.Total) -> list[str]:
     found = [{"slice": "slices", "shared": "shares"}.get(row["kind"], "")]
     if row["unavailable"]:
         found.append(f"{row['unavailable']} unavailable")

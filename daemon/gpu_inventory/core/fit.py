@@ -9,6 +9,7 @@ from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.admission.admit import admit
 from gpu_inventory.core.admission.limit_ranges import with_limit_ranges
 from gpu_inventory.core.admission.result import Admission
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.explain.competition import pending_and_competing
 from gpu_inventory.core.explain.in_the_way import Victim, evicted_for, would_make_room
@@ -30,13 +31,13 @@ STEPS = (with_priority, with_runtime_class, with_limit_ranges, with_device, with
 SEARCH_STEPS = 40_000
 
 _MAY_PREEMPT = Notice(
-    "may_preempt", "the scheduler could make room by evicting pods of a lower priority"
+    Reason.MAY_PREEMPT, "the scheduler could make room by evicting pods of a lower priority"
 )
 _NOMINATED = Notice(
-    "priority_class", "pods are nominated for nodes, and its roles differ in priority"
+    Reason.PRIORITY_CLASS, "pods are nominated for nodes, and its roles differ in priority"
 )
 _EVICTION_WITH_RULES = Notice(
-    "preemption",
+    Reason.PREEMPTION,
     "the scheduler evicts on one node at a time, which its affinity or spread may prevent",
 )
 _HIGHEST_PRIORITY = 1_000_000_000
@@ -94,7 +95,9 @@ def as_scheduled(snapshot: Snapshot) -> tuple[list[PodSet], int]:
         if pod_set.device or not pod_sets[main].device:
             if pod_set.same not in (None, workload.same):
                 snapshot.doubt(
-                    Notice("topology", f"its own required topology, {pod_set.same}, is replaced")
+                    Notice(
+                        Reason.TOPOLOGY, f"its own required topology, {pod_set.same}, is replaced"
+                    )
                 )
             pod_sets[index] = replace(pod_set, same=workload.same, same_group="")
     return pod_sets, main

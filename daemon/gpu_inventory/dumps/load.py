@@ -11,6 +11,7 @@ from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.config.catalog import load_catalog
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Evidence, Failure
 from gpu_inventory.core.devices.catalog import spelling_key
@@ -63,7 +64,7 @@ def load_dump(files: Sequence[str], rules: Rules) -> FleetState:
         detail = (
             "pods use resource claims; add resourceslices,resourceclaims to the dump to count those"
         )
-        context.notices = (Notice("dra_missing", detail),)
+        context.notices = (Notice(Reason.DRA_MISSING, detail),)
     fleet_state = FleetState()
     fleet_state.set_contexts({CONTEXT_NAME: context})
     return fleet_state

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.catalog import load_catalog
 from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Evidence, Failure, State
 from gpu_inventory.core.resources import RESOURCES
@@ -32,7 +33,7 @@ PATIENCE_SECONDS = 2
 
 _BUG = Failure("protocol", "internal error; please report it with the log")
 _DRA_FORBIDDEN = Notice(
-    "dra_forbidden",
+    Reason.DRA_FORBIDDEN,
     "ResourceSlices or ResourceClaims may not be read, so devices offered through DRA are not "
     "counted; `gpu-inventory check` prints the rule to add",
 )

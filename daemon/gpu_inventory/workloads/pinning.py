@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gpu_inventory.core.accounts.node_view import NodeView
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requirement, Taint
 from gpu_inventory.core.basics.selectors import NodeTerm, written_term
 from gpu_inventory.core.growth.shapes import HOSTNAME
@@ -18,7 +19,7 @@ from gpu_inventory.workloads.role import Role
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _ALL_NODES_SCORED = 100
 _NOT_ENFORCED = Notice(
-    "placement_not_enforced",
+    Reason.PLACEMENT_NOT_ENFORCED,
     f"above {_ALL_NODES_SCORED} nodes the scheduler scores only a sample, "
     "so it may miss the preferred nodes",
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.basics.selectors import label_selector
@@ -81,7 +82,7 @@ def _pod_set(
         has_deadline="activeDeadlineSeconds" in spec,
         crosses_namespaces=_crosses_namespaces(spec),
         live_pod=identity or None,
-        blocker=blocked("missing_object", role.blocker) if role.blocker else None,
+        blocker=blocked(NodeReason.MISSING_OBJECT, role.blocker) if role.blocker else None,
         doubts=(
             *role.doubts,
             *_unevaluated(spec),
@@ -186,20 +187,20 @@ def _unknown_labels(
     for key in sorted(keys - pod["metadata"]["labels"].keys()):
         if key.endswith(_LABELS_OF_ONE_POD):
             yield Notice(
-                "pod_labels", f"its rules go by the label {key}, which a controller may add"
+                Reason.POD_LABELS, f"its rules go by the label {key}, which a controller may add"
             )
             return
 
 
 def _unevaluated(spec: Raw) -> Iterator[Notice]:
     present = {
-        "volumes": any(
+        Reason.VOLUMES: any(
             volume.keys() - _EVALUATED_VOLUMES - {"csi"} for volume in spec.get("volumes", ())
         ),
-        "custom_scheduler": spec.get("schedulerName") not in (None, "", "default-scheduler"),
-        "scheduling_gates": spec.get("schedulingGates"),
-        "scheduling_group": spec.get("schedulingGroup") or spec.get("workloadRef"),
+        Reason.CUSTOM_SCHEDULER: spec.get("schedulerName") not in (None, "", "default-scheduler"),
+        Reason.SCHEDULING_GATES: spec.get("schedulingGates"),
+        Reason.SCHEDULING_GROUP: spec.get("schedulingGroup") or spec.get("workloadRef"),
     }
     for reason in (reason for reason, found in present.items() if found):
-        what = "inline disks" if reason == "volumes" else reason.replace("_", " ")
+        what = "inline disks" if reason == Reason.VOLUMES else reason.replace("_", " ")
         yield Notice(reason, f"not evaluated: the pod's {what}")

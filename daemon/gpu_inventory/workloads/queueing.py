@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.workload.pod_sets import PodSet, Queueing
 from gpu_inventory.workloads.field import Field
@@ -16,8 +17,10 @@ _OTHER_QUEUES = {
     "kai.scheduler/queue": "KAI",
     "runai/queue": "KAI",
 }
-_NESTED = Notice("topology", "not evaluated: its nested topology slices")
-_GROUPS = Notice("topology", "not evaluated: that each leader shares a domain with its own workers")
+_NESTED = Notice(Reason.TOPOLOGY, "not evaluated: its nested topology slices")
+_GROUPS = Notice(
+    Reason.TOPOLOGY, "not evaluated: that each leader shares a domain with its own workers"
+)
 
 
 def with_queueing(

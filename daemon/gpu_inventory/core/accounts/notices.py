@@ -6,6 +6,7 @@ from typing import Any
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.errors import listing
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.nodes import NODES
@@ -13,7 +14,7 @@ from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.resources.spec import Resource
 
 PODS_MAY_BE_HIDDEN = Notice(
-    "pods_may_be_hidden",
+    Reason.PODS_MAY_BE_HIDDEN,
     "no pod of kube-system or openshift-* is seen, so the list of pods may be filtered and used "
     "devices may show as free; list all namespaces (-A) without a filtering proxy, or set "
     "expect_system_pods to false if the cluster truly has none",
@@ -36,9 +37,9 @@ def unreadable_notices(ledger: Ledger, resource: Resource[Any]) -> Iterator[Noti
     for key, record in islice(unreadable.items(), _MOST_OF_A_KIND):
         effect = f"node {record.node} offers nothing" if record.node else "it is left out"
         detail = f"{resource.kind.lower()} {key} cannot be understood ({record.detail}): {effect}"
-        yield Notice("unreadable_object", detail)
+        yield Notice(Reason.UNREADABLE_OBJECT, detail)
     if (more := len(unreadable) - _MOST_OF_A_KIND) > 0:
-        yield Notice("unreadable_object", f"so it is with {more} more {resource.plural}")
+        yield Notice(Reason.UNREADABLE_OBJECT, f"so it is with {more} more {resource.plural}")
 
 
 def ledger_notices(ledger: Ledger, *, usage_known: bool) -> list[Notice]:
@@ -50,5 +51,5 @@ def ledger_notices(ledger: Ledger, *, usage_known: bool) -> list[Notice]:
     notices += islice(ledger.counted(SLICES).notices, _MOST_OF_A_KIND)
     if loose := ledger.counted(SLICES).by_node.get(None):
         detail = f"devices not tied to one node are left out: slices {listing(loose, 3)}"
-        notices.append(Notice("dra_not_node_local", detail))
+        notices.append(Notice(Reason.DRA_NOT_NODE_LOCAL, detail))
     return notices

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Model, Notice, Pairs, Requests, RowKey
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.sharing import CardLeft
@@ -23,10 +24,10 @@ Cause: TypeAlias = Literal[
 """Why idle devices are not free."""
 
 MIXED_USE = Notice(
-    "mixed_use", "a node's devices are used under two names, which the scheduler counts apart"
+    Reason.MIXED_USE, "a node's devices are used under two names, which the scheduler counts apart"
 )
 OTHER_SCHEDULER = Notice(
-    "other_scheduler", "another scheduler hands out these devices, and has the last word"
+    Reason.OTHER_SCHEDULER, "another scheduler hands out these devices, and has the last word"
 )
 
 

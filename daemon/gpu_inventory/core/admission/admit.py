@@ -8,13 +8,16 @@ from gpu_inventory.core.admission.kueue import Submission
 from gpu_inventory.core.admission.limit_ranges import check_limit_ranges
 from gpu_inventory.core.admission.quotas import check_quotas
 from gpu_inventory.core.admission.result import Admission, QuotaKey
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.resources.quotas import LIMIT_RANGES, QUOTAS
 from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
-_NO_NAMESPACE = Notice("queue", "it names a queue but no namespace, so the queue is not evaluated")
+_NO_NAMESPACE = Notice(
+    Reason.QUEUE, "it names a queue but no namespace, so the queue is not evaluated"
+)
 
 
 def admit(
@@ -24,7 +27,7 @@ def admit(
     pod_sets = list(pod_sets)
     for pod_set in (pod_set for pod_set in pod_sets if not pod_set.live_pod):
         if other := pod_set.queueing.other_queue:
-            snapshot.doubt(Notice("queue", f"not evaluated: {other}"))
+            snapshot.doubt(Notice(Reason.QUEUE, f"not evaluated: {other}"))
         if pod_set.queueing.queue and pod_set.namespace is None:
             snapshot.doubt(_NO_NAMESPACE)
     if all(pod_set.namespace is None for pod_set in pod_sets):

@@ -19,6 +19,7 @@ from gpu_inventory.core.admission.result import (
     refused,
     shown,
 )
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.selectors import NodeTerm, equalities
 from gpu_inventory.core.placement.models import offered
@@ -82,7 +83,7 @@ class Submission:
                 return Admission()
             if LOCAL_QUEUES in snapshot.ledger.absent:
                 detail = f"it names the queue {name}, and the cluster has no Kueue"
-                snapshot.doubt(Notice("queue", detail), only_lowers=True)
+                snapshot.doubt(Notice(Reason.QUEUE, detail), only_lowers=True)
                 return Admission(admitted=None, queue=name)
             if not is_known:
                 raise Unread
@@ -96,7 +97,7 @@ class Submission:
         return replace(verdict, queue=name)
 
     def _doubt(self, detail: str) -> None:
-        self._snapshot.doubt(Notice("queue", detail))
+        self._snapshot.doubt(Notice(Reason.QUEUE, detail))
 
     def _judge(
         self, local: str, name: str, inactive: str, charged: Mapping[QuotaKey, int]

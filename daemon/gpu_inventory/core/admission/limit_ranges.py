@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpu_inventory.core.admission.result import Admission, Limit, in_words, refused, shown
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.requests import Millis
 from gpu_inventory.core.resources.quotas import LIMIT_RANGES, RangeItem
 from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import Container, PodResources, PodSet
 
-_AMBIGUOUS = Notice("limit_range", "several LimitRanges give defaults, and any of them may win")
+_AMBIGUOUS = Notice(
+    Reason.LIMIT_RANGE, "several LimitRanges give defaults, and any of them may win"
+)
 
 
 def ranges_of(snapshot: Snapshot, pod_set: PodSet) -> dict[str, tuple[RangeItem, ...]]:

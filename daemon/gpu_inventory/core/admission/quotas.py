@@ -11,6 +11,7 @@ from gpu_inventory.core.admission.result import (
     refused,
     shown,
 )
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.requests import Millis, is_pod_level
 from gpu_inventory.core.basics.selectors import satisfies
@@ -31,7 +32,7 @@ _MUST_BE_STATED = {
     "limits.memory": "limits",
 }
 _UNREAD_DEFAULT = Notice(
-    "priority_class", "a quota goes by priority class, and the default one cannot be read"
+    Reason.PRIORITY_CLASS, "a quota goes by priority class, and the default one cannot be read"
 )
 
 
@@ -74,7 +75,9 @@ def _check(
                         available=None,
                     )
                     return refused(detail, limit)
-                snapshot.doubt(Notice("quota", f"{detail}; send the manifest"), only_lowers=True)
+                snapshot.doubt(
+                    Notice(Reason.QUOTA, f"{detail}; send the manifest"), only_lowers=True
+                )
             usages[index] = _pod_usage(resources)
             if not quota.scopes and (device := pod_set.device) and device.device_class:
                 claimed = 1000 * (_ALL_DEVICES if device.takes_all else device.count)
@@ -94,7 +97,9 @@ def _check(
         if not requested:
             continue
         if resource not in quota.used:
-            snapshot.doubt(Notice("quota", f"the quota {name} has not counted its {resource} yet"))
+            snapshot.doubt(
+                Notice(Reason.QUOTA, f"the quota {name} has not counted its {resource} yet")
+            )
         quota_key = QuotaKey("ResourceQuota", key, "", resource)
         held = snapshot.ledger.held_quota.get(quota_key, 0)
         available = max(0, hard - quota.used.get(resource, 0) - held)

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from gpu_inventory.core.basics.reasons import ReasonField
+
 Raw: TypeAlias = Mapping[str, Any]
 EMPTY: Raw = MappingProxyType({})
 
@@ -30,7 +32,7 @@ class RowKey(NamedTuple):
 class Notice(Frozen, frozen=True):
     """Something that a person should know about an answer."""
 
-    reason: str
+    reason: ReasonField
     detail: str
 
 

@@ -1,12 +1,13 @@
 """Why a node takes no replica, in the words that the terminal and the page show."""
 
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.records import Frozen
 
 _RESOURCES = {"cpu": "CPU", "pods": "pod slots", "ephemeral-storage": "ephemeral storage"}
 
 
 class Rejection(Frozen, frozen=True):
-    name: str
+    name: NodeReason
     one: str
     """Completes "1 node ..."."""
     many: str
@@ -18,19 +19,21 @@ class Rejection(Frozen, frozen=True):
 def insufficient(resource: str) -> Rejection:
     what = "GPUs" if resource.endswith("/gpu") or resource.startswith("gpu.") else resource
     what = _RESOURCES.get(what, what)
-    return Rejection("insufficient", f"lacks {what}", f"lack {what}", f"short of {what}", resource)
+    return Rejection(
+        NodeReason.INSUFFICIENT, f"lacks {what}", f"lack {what}", f"short of {what}", resource
+    )
 
 
-def blocked(name: str, why: str) -> Rejection:
+def blocked(name: NodeReason, why: str) -> Rejection:
     """For a fault of the pod's own, which keeps it off every node."""
     return Rejection(name, f"is ruled out: {why}", f"are ruled out: {why}", f"ruled out: {why}")
 
 
 OTHER_MODEL = Rejection(
-    "other_model", "has another model", "have another model", "of another model"
+    NodeReason.OTHER_MODEL, "has another model", "have another model", "of another model"
 )
 POOL_INCOMPLETE = Rejection(
-    "pool_incomplete",
+    NodeReason.POOL_INCOMPLETE,
     "has an incomplete device pool",
     "have an incomplete device pool",
     "with an incomplete pool",
@@ -39,11 +42,14 @@ POOL_INCOMPLETE = Rejection(
 
 def missing_label(key: str) -> Rejection:
     return Rejection(
-        "missing_label", f"lacks the label {key}", f"lack the label {key}", f"without {key}"
+        NodeReason.MISSING_LABEL,
+        f"lacks the label {key}",
+        f"lack the label {key}",
+        f"without {key}",
     )
 
 
 def other_domain(key: str) -> Rejection:
     return Rejection(
-        "other_domain", f"has another {key}", f"have another {key}", f"in another {key}"
+        NodeReason.OTHER_DOMAIN, f"has another {key}", f"have another {key}", f"in another {key}"
     )

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Frozen, Kind, Model, Notice, Pairs
 from gpu_inventory.core.basics.selectors import is_integer
 from gpu_inventory.core.basics.text import is_glob, matches
@@ -121,7 +122,7 @@ class Naming:
         for offer, model in zip(offers, models, strict=True):
             if why := self._sign_of_mixed_cards(labels, offer, model):
                 detail = f"{why}, so its cards may be of several models, or shares of one"
-                notices.append(Notice("mixed_cards", detail))
+                notices.append(Notice(Reason.MIXED_CARDS, detail))
         return models, tuple(notices)
 
     def _usable_labels(self, pairs: Pairs) -> tuple[dict[str, str], list[Notice]]:
@@ -131,9 +132,11 @@ class Naming:
                 continue
             if key.endswith(".product") and "-MIG-INVALID" in value.upper():
                 detail = f"{key} is {value}; give all its cards one MIG profile, or use mixed MIG"
-                notices.append(Notice("mig_invalid", detail))
+                notices.append(Notice(Reason.MIG_INVALID, detail))
             elif self._is_number_label(key) and not (is_integer(value) and int(value) >= 0):
-                notices.append(Notice("bad_label", f"{key} is {value!r}, not a number; ignored"))
+                notices.append(
+                    Notice(Reason.BAD_LABEL, f"{key} is {value!r}, not a number; ignored")
+                )
             else:
                 labels[key] = value
         return labels, notices

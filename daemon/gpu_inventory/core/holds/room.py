@@ -4,6 +4,7 @@ Affinity cannot say how many pods go to a node, and the scheduler sees held room
 is safe for a pod set only if no more of its pods could land there than it has been given room for.
 """
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.placement.scan import NodeGroup
 from gpu_inventory.core.placement.search import SearchResult, search
@@ -11,7 +12,7 @@ from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 _MAY_TRESPASS = Notice(
-    "held_room",
+    Reason.HELD_ROOM,
     "the scheduler may put its pods into room that is held for another job, "
     "until that one is bound",
 )

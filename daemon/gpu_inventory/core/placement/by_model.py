@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.placement.filters import filters_for
 from gpu_inventory.core.placement.filters.base import FilterInput
@@ -56,7 +57,7 @@ def scan_by_model(snapshot: Snapshot, pod_sets: Sequence[PodSet], index: int) ->
         for row in unasked:
             if Scanner(given, filters).scan([row]).groups:
                 detail = f"the scheduler could put it on {row.model.name}; ask for that model"
-                found.if_it_fails.append(Notice("fraction", detail))
+                found.if_it_fails.append(Notice(Reason.FRACTION, detail))
     own_choice = selected(snapshot, pod_set) if len(pod_sets) > 1 else None
     for model, rows in wanted.items():
         if rows and pod_set.spread and snapshot.workload.is_pinned:

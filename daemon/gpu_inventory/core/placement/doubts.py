@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gpu_inventory.core.accounts.notices import PODS_MAY_BE_HIDDEN, may_hide_pods
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Model, Notice
 from gpu_inventory.core.placement.search import SearchResult
 from gpu_inventory.core.resources.claims import CLAIMS
@@ -13,18 +14,30 @@ from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import PodSet
 from gpu_inventory.core.workload.steps.claims import device_class
 
-_UNREADABLE_NODE = Notice("unreadable_object", "a node that cannot be understood is left out")
-_UNREADABLE_DRA = Notice("unreadable_object", "a slice, claim or taint rule cannot be understood")
-_UNREAD_DRA = Notice(
-    "dra_forbidden", "the cluster uses DRA, and its slices or claims cannot be read"
+_UNREADABLE_NODE = Notice(Reason.UNREADABLE_OBJECT, "a node that cannot be understood is left out")
+_UNREADABLE_DRA = Notice(
+    Reason.UNREADABLE_OBJECT, "a slice, claim or taint rule cannot be understood"
 )
-_UNREAD_RULES = Notice("dra", "DeviceTaintRules cannot be read, so a device may be tainted")
-_NARROW_RULE = Notice("dra", "a DeviceTaintRule selects by class or by CEL, which is not evaluated")
-_UNUSUAL = Notice("dra", "some devices can be split or shared on demand, which is not evaluated")
-_NOT_NODE_LOCAL = Notice("dra_not_node_local", "devices that are not tied to one node are left out")
-_MIXED_CARDS = Notice("mixed_cards", "a node may have cards of a model that its labels do not name")
-_UNKNOWN_MEMORY = Notice("unknown_memory", "models whose memory is not known are left out")
-_SHARED_CLAIM = Notice("resource_claims", "several roles share a claim, which is not evaluated")
+_UNREAD_DRA = Notice(
+    Reason.DRA_FORBIDDEN, "the cluster uses DRA, and its slices or claims cannot be read"
+)
+_UNREAD_RULES = Notice(Reason.DRA, "DeviceTaintRules cannot be read, so a device may be tainted")
+_NARROW_RULE = Notice(
+    Reason.DRA, "a DeviceTaintRule selects by class or by CEL, which is not evaluated"
+)
+_UNUSUAL = Notice(
+    Reason.DRA, "some devices can be split or shared on demand, which is not evaluated"
+)
+_NOT_NODE_LOCAL = Notice(
+    Reason.DRA_NOT_NODE_LOCAL, "devices that are not tied to one node are left out"
+)
+_MIXED_CARDS = Notice(
+    Reason.MIXED_CARDS, "a node may have cards of a model that its labels do not name"
+)
+_UNKNOWN_MEMORY = Notice(Reason.UNKNOWN_MEMORY, "models whose memory is not known are left out")
+_SHARED_CLAIM = Notice(
+    Reason.RESOURCE_CLAIMS, "several roles share a claim, which is not evaluated"
+)
 
 
 def add_context_doubts(
@@ -53,7 +66,7 @@ def add_context_doubts(
         for index in asking:
             _add_dra_doubts(snapshot, choice, index)
     if not choice.placement.fits:
-        if any(notice.reason == "mixed_cards" for notice in ledger.view.notices):
+        if any(notice.reason == Reason.MIXED_CARDS for notice in ledger.view.notices):
             snapshot.doubt(_MIXED_CARDS)
         unsized = (row.model for row in snapshot.rows if row.model.memory_gb is None)
         if snapshot.workload.min_memory_gb and any(_is_asked(snapshot, model) for model in unsized):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Model, Notice
 from gpu_inventory.core.basics.text import is_glob
 from gpu_inventory.core.placement.filters.node_selector import selected
@@ -12,7 +13,8 @@ from gpu_inventory.core.workload.pod_sets import PodSet
 from gpu_inventory.core.workload.steps.claims import class_kind, device_class
 
 _UNREAD_CLASSES = Notice(
-    "dra", "a DeviceClass may serve this resource from DRA devices, and the classes cannot be read"
+    Reason.DRA,
+    "a DeviceClass may serve this resource from DRA devices, and the classes cannot be read",
 )
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from gpu_inventory.core.accounts.sheet import MIXED_USE
 from gpu_inventory.core.accounts.shelves import MOST_SORTED_RESOURCES, Lot, Shelf, Supply
 from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Model, Notice, Requests, RowKey, Taint
 from gpu_inventory.core.basics.rejections import POOL_INCOMPLETE, Rejection, insufficient
 from gpu_inventory.core.basics.tallies import tally
@@ -20,7 +21,7 @@ from gpu_inventory.core.placement.filters.taints import untolerated
 from gpu_inventory.core.placement.rules import UNLIMITED
 from gpu_inventory.core.workload.pod_sets import DeviceRequest
 
-_DOUBTFUL_NODES = ("mixed_cards", "bad_annotation")
+_DOUBTFUL_NODES = (Reason.MIXED_CARDS, Reason.BAD_ANNOTATION)
 _FEW_LOTS = 12
 _ANY_SHARE = sharing.CardAsk()
 _ALL_MEMORY = sharing.CardAsk(percent=100)

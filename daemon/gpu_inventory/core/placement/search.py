@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.placement.by_model import (
     ModelKey,
@@ -19,12 +20,14 @@ from gpu_inventory.core.workload.attempt import Snapshot, TooCostly
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 PLACEMENT_ORDER = Notice(
-    "placement_order",
+    Reason.PLACEMENT_ORDER,
     "there is room, but the scheduler places pods one at a time, and some order may strand one",
 )
-_SEARCH_CUT_SHORT = Notice("placement_search", "no placement was found, but not all were tried")
+_SEARCH_CUT_SHORT = Notice(
+    Reason.PLACEMENT_SEARCH, "no placement was found, but not all were tried"
+)
 _ASSUMED = Notice(
-    "assumed_toleration",
+    Reason.ASSUMED_TOLERATION,
     "it needs nodes with a taint that the manifest does not tolerate; "
     "add the toleration unless admission does",
 )

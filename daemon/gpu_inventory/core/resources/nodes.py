@@ -1,5 +1,6 @@
 """Nodes."""
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Frozen, Model, Notice, Pairs, Raw, Taint
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
 from gpu_inventory.core.devices.naming import Naming, Offer
@@ -115,7 +116,7 @@ def _registered_cards(
                 detail = (
                     f"{rule.cards_annotation} cannot be read, so cards may be fuller than shown"
                 )
-                notices.append(Notice("bad_annotation", detail))
+                notices.append(Notice(Reason.BAD_ANNOTATION, detail))
     return cards, notices
 
 
@@ -131,7 +132,7 @@ def uncounted(name: str, naming: Naming) -> list[Notice]:
         f"{name} looks like an accelerator and is not counted; if it is one, add it to "
         "`resources` in the config"
     )
-    return [Notice("uncounted_resource", detail)]
+    return [Notice(Reason.UNCOUNTED_RESOURCE, detail)]
 
 
 def _blocks(taint: Taint, reading: Reading) -> bool:

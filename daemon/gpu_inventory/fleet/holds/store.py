@@ -11,6 +11,7 @@ from kubernetes_asyncio.client import CoreV1Api, V1ConfigMap, V1ObjectMeta
 
 from gpu_inventory.config.catalog import load_catalog
 from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Failure
 from gpu_inventory.core.holds import stored
@@ -41,7 +42,7 @@ _CHANGE_SECONDS = 8
 _STOP_SECONDS = 1
 _UPKEEP_SECONDS = 0.2
 _DAMAGED = Notice(
-    "holds_store_damaged",
+    Reason.HOLDS_STORE_DAMAGED,
     f"the ConfigMap {NAME} cannot be understood, so holds may be missing; "
     "the next hold writes it anew",
 )
@@ -90,7 +91,8 @@ class HoldStore:
             why = why or "its watch is not confirmed"
         if why:
             return Notice(
-                "holds_store", f"the store of holds cannot be used, so some may be missing: {why}"
+                Reason.HOLDS_STORE,
+                f"the store of holds cannot be used, so some may be missing: {why}",
             )
         return _DAMAGED if self._is_damaged else None
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.workloads.checks import check_resources
@@ -19,7 +20,9 @@ def _read(document: Field, _: Surroundings) -> list[Role]:
     own = {
         key: value for key, value in document.mapping().items() if key not in ("metadata", "status")
     }
-    return list(_roles(Field(own, document.keys), None, 1, "", (Notice("unknown_kind", detail),)))
+    return list(
+        _roles(Field(own, document.keys), None, 1, "", (Notice(Reason.UNKNOWN_KIND, detail),))
+    )
 
 
 def _roles(

@@ -1,5 +1,6 @@
 """JobSet: each replicated job is a role."""
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.kinds.built_in import job_pods
@@ -7,7 +8,7 @@ from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role
 
 _EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _EXCLUSIVE_DOUBT = Notice(
-    "exclusive_topology", "not evaluated: each of its Jobs wants a domain to itself"
+    Reason.EXCLUSIVE_TOPOLOGY, "not evaluated: each of its Jobs wants a domain to itself"
 )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gpu_inventory.core.basics.quantity import ceil_div, parse_amount
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads import schema
 from gpu_inventory.workloads.checks import check_resources
@@ -24,7 +25,7 @@ _SERVERS = (
 )
 _GPU = "nvidia.com/gpu"
 _FILLED_IN = Notice(
-    "serving_runtime",
+    Reason.SERVING_RUNTIME,
     "not evaluated: the defaults and sidecars that KServe adds from its own settings",
 )
 

@@ -1,12 +1,13 @@
 """LeaderWorkerSet: groups of a leader and its workers."""
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
 
 _PREFIX = "leaderworkerset.sigs.k8s.io/"
 _EXCLUSIVE_DOUBT = Notice(
-    "exclusive_topology", "not evaluated: each of its groups wants a domain to itself"
+    Reason.EXCLUSIVE_TOPOLOGY, "not evaluated: each of its groups wants a domain to itself"
 )
 
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.workloads.checks import check_resources
 from gpu_inventory.workloads.field import MAX_COUNT, Field
@@ -56,7 +57,7 @@ def _cluster(spec: Field, document: Field) -> list[Role]:
 
 def _if_queued(document: Field, detail: str) -> tuple[Notice, ...]:
     is_queued = document.at("metadata", "labels", QUEUE_LABEL).is_set
-    return (Notice("queue", detail),) if is_queued else ()
+    return (Notice(Reason.QUEUE, detail),) if is_queued else ()
 
 
 def _ray_cluster(document: Field, _: Surroundings) -> list[Role]:
@@ -77,7 +78,7 @@ def _ray_job(document: Field, _: Surroundings) -> list[Role]:
     )
     if spec.at("clusterSelector").mapping():
         doubt = Notice(
-            "ray_cluster", "it runs in a RayCluster that exists, whose room is not evaluated"
+            Reason.RAY_CLUSTER, "it runs in a RayCluster that exists, whose room is not evaluated"
         )
         return [
             replace(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.training_runtimes import (
     CLUSTER_TRAINING_RUNTIMES,
@@ -36,7 +37,7 @@ def _read(document: Field, around: Surroundings) -> list[Role]:
         return _roles(document, Field(stored, reference.keys), patches)
     except (Unread, InputError):
         detail = f"the {resource.kind} {name} cannot be read, so its pods are only estimated"
-        return [_estimate(spec, doubts=(Notice("training_runtime", detail),))]
+        return [_estimate(spec, doubts=(Notice(Reason.TRAINING_RUNTIME, detail),))]
 
 
 def _estimate(spec: Field, **more: Any) -> Role:
@@ -90,7 +91,7 @@ def _roles(document: Field, runtime: Field, patches: list[tuple[str, Field]]) ->
 def _doubts(document: Field, runtime: Field) -> tuple[Notice, ...]:
     unread = [key for key in _OLD_OVERRIDES if document.at("spec", key).value]
     unread += ["podGroupPolicy"] if runtime.at("podGroupPolicy").value else []
-    return tuple(Notice("training_runtime", f"not evaluated: its {key}") for key in unread)
+    return tuple(Notice(Reason.TRAINING_RUNTIME, f"not evaluated: its {key}") for key in unread)
 
 
 KINDS = (Kind(group="trainer.kubeflow.org", name="TrainJob", plural="trainjobs", read=_read),)

@@ -1,10 +1,13 @@
 """Volcano's Job. Its own scheduler places it, so no fit is exact."""
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
 
-_GANG = Notice("custom_scheduler", "Volcano places it, and may start it once minAvailable pods fit")
+_GANG = Notice(
+    Reason.CUSTOM_SCHEDULER, "Volcano places it, and may start it once minAvailable pods fit"
+)
 
 
 def _read(document: Field, _: Surroundings) -> list[Role]:

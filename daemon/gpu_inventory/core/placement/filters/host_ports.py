@@ -1,5 +1,6 @@
 """Ports of the node itself, which only one pod can have."""
 
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, all_but
 from gpu_inventory.core.placement.filters.neighbours import with_traits
@@ -7,7 +8,10 @@ from gpu_inventory.core.placement.rules import EACH_NODE, Apart
 from gpu_inventory.core.resources.pod_traits import HostPort, Traits
 
 REASON = Rejection(
-    "host_ports", "has the host port taken", "have the host port taken", "with the port taken"
+    NodeReason.HOST_PORTS,
+    "has the host port taken",
+    "have the host port taken",
+    "with the port taken",
 )
 
 

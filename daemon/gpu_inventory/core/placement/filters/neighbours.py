@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Pairs, Requirement
 from gpu_inventory.core.basics.selectors import satisfies
 from gpu_inventory.core.resources.pod_traits import PodTerm, Traits
@@ -9,10 +10,11 @@ from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.workload.attempt import Snapshot, Unread
 
 _UNREAD_NAMESPACES = Notice(
-    "namespace_selector", "a pod affinity selects namespaces by labels, which cannot be read"
+    Reason.NAMESPACE_SELECTOR, "a pod affinity selects namespaces by labels, which cannot be read"
 )
 _PART_OF_CLUSTER = Notice(
-    "node_selector", "the config's node_selector hides nodes that its affinity or spread counts"
+    Reason.NODE_SELECTOR,
+    "the config's node_selector hides nodes that its affinity or spread counts",
 )
 
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Set as Names
 
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, only
 from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 REASON = Rejection(
-    "node_selector", "does not match the selector", "do not match the selector", "not selected"
+    NodeReason.NODE_SELECTOR,
+    "does not match the selector",
+    "do not match the selector",
+    "not selected",
 )
 
 

@@ -1,5 +1,6 @@
 """Required pod affinity: only near pods that match all its terms."""
 
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.records import Requirement
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, only
@@ -7,7 +8,7 @@ from gpu_inventory.core.placement.filters.neighbours import bound_pods, domains_
 from gpu_inventory.core.placement.rules import Together
 
 REASON = Rejection(
-    "pod_affinity",
+    NodeReason.POD_AFFINITY,
     "is not near the pods that it needs",
     "are not near the pods that it needs",
     "not near the pods it needs",

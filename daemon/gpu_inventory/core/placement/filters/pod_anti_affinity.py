@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, all_but
 from gpu_inventory.core.placement.filters.neighbours import (
@@ -18,7 +19,7 @@ from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 REASON = Rejection(
-    "pod_anti_affinity",
+    NodeReason.POD_ANTI_AFFINITY,
     "is ruled out by anti-affinity",
     "are ruled out by anti-affinity",
     "ruled out by anti-affinity",

@@ -3,17 +3,18 @@
 from collections.abc import Set as Names
 
 from gpu_inventory.core.accounts.shelves import NodeState
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Taint
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.basics.selectors import tolerated
 from gpu_inventory.core.placement.filters.base import NOBODY, Filter, FilterInput
 from gpu_inventory.core.placement.filters.taints import untolerated
 
-REASON = Rejection("not_ready", "is not Ready", "are not Ready", "not ready")
+REASON = Rejection(NodeReason.NOT_READY, "is not Ready", "are not Ready", "not ready")
 
 _TAINT = Taint("node.kubernetes.io/not-ready", "", "NoSchedule")
 _DEAD_NODE = Notice(
-    "tolerates_not_ready", "it tolerates nodes that are not Ready, which are left out here"
+    Reason.TOLERATES_NOT_READY, "it tolerates nodes that are not Ready, which are left out here"
 )
 
 

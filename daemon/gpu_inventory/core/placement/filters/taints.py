@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from collections.abc import Set as Names
 
 from gpu_inventory.core.accounts.shelves import NodeState
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.records import Taint
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
@@ -32,6 +33,6 @@ def prepare(given: FilterInput) -> Filter:
     def reason(state: NodeState) -> Rejection:
         key = barring(state)[0].key
         taint = f"the untolerated taint {key}"
-        return Rejection("taint", f"has {taint}", f"have {taint}", f"tainted {key}")
+        return Rejection(NodeReason.TAINT, f"has {taint}", f"have {taint}", f"tainted {key}")
 
     return Filter(reason, keep)

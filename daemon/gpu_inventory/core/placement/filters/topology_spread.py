@@ -1,5 +1,6 @@
 """Hard topology spread constraints."""
 
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, only
@@ -10,12 +11,15 @@ from gpu_inventory.core.resources.pod_traits import PodTerm
 from gpu_inventory.core.workload.pod_sets import Spread
 
 REASON = Rejection(
-    "topology_spread", "would break the spread", "would break the spread", "breaking the spread"
+    NodeReason.TOPOLOGY_SPREAD,
+    "would break the spread",
+    "would break the spread",
+    "breaking the spread",
 )
 
-_COMING = Notice("topology_spread", "pods that are nominated or held will count in its spread")
+_COMING = Notice(Reason.TOPOLOGY_SPREAD, "pods that are nominated or held will count in its spread")
 _WITH_SAME = Notice(
-    "topology_spread", "keeping its pods in one domain changes what its spread counts"
+    Reason.TOPOLOGY_SPREAD, "keeping its pods in one domain changes what its spread counts"
 )
 
 

@@ -1,5 +1,6 @@
 """Persistent volumes: whether a claim exists, where its volume is, and who else may use it."""
 
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import Rejection, blocked
 from gpu_inventory.core.placement.filters.base import NOBODY, Filter, FilterInput, only
@@ -17,7 +18,10 @@ from gpu_inventory.core.workload.attempt import Unread
 from gpu_inventory.core.workload.pod_sets import VolumeUse
 
 REASON = Rejection(
-    "volumes", "cannot use its volumes", "cannot use its volumes", "unable to use its volumes"
+    NodeReason.VOLUMES,
+    "cannot use its volumes",
+    "cannot use its volumes",
+    "unable to use its volumes",
 )
 
 _ONE_NODE = "ReadWriteOnce"
@@ -40,7 +44,7 @@ def prepare(given: FilterInput) -> Filter | None:
         except Unread:
             reach.doubt(f"the volume {use.name} rests on objects that cannot be read")
         except _Unusable as why:
-            return only(blocked("volumes", str(why)), NOBODY)
+            return only(blocked(NodeReason.VOLUMES, str(why)), NOBODY)
     return only(REASON, reach.allowed, reach.rules)
 
 
@@ -52,7 +56,7 @@ class _Reach:
         self._snapshot = given.snapshot
 
     def doubt(self, detail: str, *, only_lowers: bool = True) -> None:
-        self._snapshot.doubt(Notice("volumes", detail), only_lowers=only_lowers)
+        self._snapshot.doubt(Notice(Reason.VOLUMES, detail), only_lowers=only_lowers)
 
     def add(self, use: VolumeUse) -> None:
         home = self._given.pod_set.home

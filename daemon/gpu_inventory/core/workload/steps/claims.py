@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Kind, Notice, Requirement
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.basics.selectors import NAME_FIELD, NodeTerm
@@ -18,7 +19,7 @@ class _Lacking(Exception):
 
 
 def _doubt(snapshot: Snapshot, detail: str) -> None:
-    snapshot.doubt(Notice("resource_claims", detail))
+    snapshot.doubt(Notice(Reason.RESOURCE_CLAIMS, detail))
 
 
 def with_claims(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
@@ -26,7 +27,7 @@ def with_claims(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
         for use in pod_set.claims:
             pod_set = _with_claim(pod_set, use, snapshot)
     except _Lacking as why:
-        return replace(pod_set, blocker=blocked("resource_claims", str(why)))
+        return replace(pod_set, blocker=blocked(NodeReason.RESOURCE_CLAIMS, str(why)))
     return pod_set
 
 
@@ -38,7 +39,7 @@ def device_class(name: str, snapshot: Snapshot) -> DeviceClass | None:
         found = None
     if found is None or not found.is_understood:
         state = "is not seen" if found is None else "has selectors that are not evaluated"
-        snapshot.doubt(Notice("dra", f"the DeviceClass {name} {state}"))
+        snapshot.doubt(Notice(Reason.DRA, f"the DeviceClass {name} {state}"))
     return found or usual_class(name, snapshot.ledger.reading)
 
 
@@ -49,7 +50,9 @@ def class_kind(found: DeviceClass, snapshot: Snapshot) -> Kind | None:
     if found.type in rule.slice_types:
         return "slice"
     if found.type in rule.repeat_types or found.type not in ("gpu", "amdgpu"):
-        snapshot.doubt(Notice("dra", f"devices of type {found.type} are taken to be whole cards"))
+        snapshot.doubt(
+            Notice(Reason.DRA, f"devices of type {found.type} are taken to be whole cards")
+        )
     return "whole"
 
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.devices.catalog import Asks
 from gpu_inventory.core.devices.naming import Naming
@@ -10,7 +11,9 @@ from gpu_inventory.core.resources.device_classes import IMPLICIT_RESOURCE
 from gpu_inventory.core.workload.attempt import Snapshot
 from gpu_inventory.core.workload.pod_sets import DeviceRequest, PodSet
 
-_FRACTION = Notice("fraction", "it asks for a part of a card, which its own scheduler hands out")
+_FRACTION = Notice(
+    Reason.FRACTION, "it asks for a part of a card, which its own scheduler hands out"
+)
 
 
 def with_device(pod_set: PodSet, snapshot: Snapshot) -> PodSet:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES, PriorityClass
@@ -29,10 +30,10 @@ def with_priority(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
     except Unread:
         if given is None:
             detail = f"the PriorityClass {name} cannot be read; allow that, or set priority"
-            snapshot.doubt(Notice("priority_class", detail))
+            snapshot.doubt(Notice(Reason.PRIORITY_CLASS, detail))
         return replace(pod_set, priority=given)
     if found is None:
-        blocker = blocked("priority_class", f"there is no PriorityClass {name}")
+        blocker = blocked(NodeReason.PRIORITY_CLASS, f"there is no PriorityClass {name}")
         return replace(pod_set, priority=given or 0, blocker=blocker)
     return replace(
         pod_set,

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.resources.runtime_classes import RUNTIME_CLASSES
@@ -17,11 +18,11 @@ def with_runtime_class(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
         found = snapshot.find(RUNTIME_CLASSES, name)
     except Unread:
         detail = f"the RuntimeClass {name} cannot be read, and may add overhead or a node selector"
-        snapshot.doubt(Notice("runtime_class", detail))
+        snapshot.doubt(Notice(Reason.RUNTIME_CLASS, detail))
         return pod_set
     if found is None:
         return replace(
-            pod_set, blocker=blocked("runtime_class", f"there is no RuntimeClass {name}")
+            pod_set, blocker=blocked(NodeReason.RUNTIME_CLASS, f"there is no RuntimeClass {name}")
         )
     resources = replace(pod_set.resources, overhead=dict(found.overhead_millis))
     choice = replace(

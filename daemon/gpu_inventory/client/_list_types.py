@@ -1,0 +1,295 @@
+"""The answers that list and count. Written by `make generated`."""
+
+from typing import TypedDict
+
+
+class Notice(TypedDict):
+    reason: str
+    detail: str
+
+
+class Answer(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+
+
+class Failure(TypedDict):
+    reason: str
+    detail: str
+
+
+class Row(TypedDict):
+    model: str
+    kind: str
+    resource: str
+    capacity: int
+    allocatable: int
+    used: int | None
+    preemptible: int | None
+    free: int | None
+    unavailable: int | None
+    stranded: int | None
+    held: int | None
+    memory_gb: float | None
+
+
+class ContextRow(TypedDict):
+    model: str
+    kind: str
+    resource: str
+    capacity: int
+    allocatable: int
+    used: int | None
+    preemptible: int | None
+    free: int | None
+    unavailable: int | None
+    stranded: int | None
+    held: int | None
+    memory_gb: float | None
+    nodes: int
+    largest_free: int | None
+
+
+class Pending(TypedDict):
+    resource: str
+    count: int
+    gated: int
+
+
+class Headroom(TypedDict):
+    model: str
+    kind: str
+    resource: str
+    count: int | None
+
+
+class Missing(TypedDict):
+    model: str
+    nodes: int
+
+
+class _ContextEntryExtras(TypedDict, total=False):
+    display_name: str
+
+
+class ContextEntry(_ContextEntryExtras):
+    name: str
+    state: str
+    age_seconds: float | None
+    error: Failure | None
+    warnings: list[Notice]
+    accelerators: list[ContextRow]
+    pending: list[Pending] | None
+    headroom: list[Headroom]
+    missing: list[Missing]
+    pod_labels: list[str]
+
+
+class Total(TypedDict):
+    model: str
+    kind: str
+    capacity: int
+    allocatable: int
+    used: int
+    preemptible: int
+    free: int
+    unavailable: int
+    stranded: int
+    held: int
+    memory_gb: float | None
+
+
+class Inventory(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextEntry]
+    totals: list[Total]
+
+
+class _ContextStateExtras(TypedDict, total=False):
+    display_name: str
+
+
+class ContextState(_ContextStateExtras):
+    name: str
+    state: str
+
+
+class Listing(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+
+
+class Page(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+
+
+class Address(TypedDict):
+    type: str
+    address: str
+
+
+class _ReasonExtras(TypedDict, total=False):
+    key: str
+    value: str
+    effect: str
+
+
+class Reason(_ReasonExtras):
+    reason: str
+
+
+class Taint(TypedDict):
+    key: str
+    value: str
+    effect: str
+
+
+class Amounts(TypedDict):
+    capacity: int
+    allocatable: int
+    used: int | None
+
+
+class NodeRow(TypedDict):
+    model: str
+    kind: str
+    resource: str
+    capacity: int
+    allocatable: int
+    used: int | None
+    preemptible: int | None
+    free: int | None
+    unavailable: int | None
+    stranded: int | None
+    held: int | None
+    memory_gb: float | None
+    product: str | None
+    unavailable_reason: str | None
+
+
+class NodeEntry(TypedDict):
+    context: str
+    name: str
+    addresses: list[Address]
+    schedulable: bool
+    reasons: list[Reason]
+    taints: list[Taint]
+    cpu_millis: Amounts
+    memory_bytes: Amounts
+    accelerators: list[NodeRow]
+    missing: str | None
+
+
+class Nodes(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    nodes: list[NodeEntry]
+
+
+class Owner(TypedDict):
+    kind: str
+    name: str
+
+
+class Waiting(TypedDict):
+    reason: str | None
+    message: str | None
+    gates: list[str]
+
+
+class Held(TypedDict):
+    model: str | None
+    resource: str
+    count: int
+
+
+class PodEntry(TypedDict):
+    context: str
+    namespace: str
+    name: str
+    node: str | None
+    phase: str
+    priority: int
+    owner: Owner | None
+    labels: dict[str, str]
+    created: str | None
+    started: str | None
+    terminating: bool
+    waiting: Waiting | None
+    accelerators: list[Held]
+
+
+class Pods(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    pods: list[PodEntry]
+
+
+class _NamespaceEntryExtras(TypedDict, total=False):
+    label_value: str | None
+
+
+class NamespaceEntry(_NamespaceEntryExtras):
+    context: str
+    namespace: str
+    model: str
+    kind: str
+    used: int
+
+
+class Namespaces(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    namespaces: list[NamespaceEntry]
+
+
+class UsageEntry(TypedDict):
+    key: str | None
+    model: str
+    kind: str
+    used: int
+    pods: int
+    oldest_started: str | None
+
+
+class Usage(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    usage: list[UsageEntry]
+
+
+class QueueEntry(TypedDict):
+    context: str
+    kind: str
+    namespace: str | None
+    name: str
+    resource: str
+    flavor: str | None
+    limit: int
+    used: int | None
+    available: int | None
+    waiting: int | None
+
+
+class Queues(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    queues: list[QueueEntry]
