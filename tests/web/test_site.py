@@ -52,6 +52,8 @@ async def test_real_answers_match_the_openapi_document(tmp_path):
 
 def assert_same_shape(ours, theirs, path):
     """`theirs` may be looser in three ways: plain text for an enum, a plain dict, a null more."""
+    if isinstance(ours, inspect.Metadata):
+        ours = ours.type
     if isinstance(theirs, inspect.UnionType) or isinstance(ours, inspect.UnionType):
         ours, theirs = (getattr(each, "types", (each,)) for each in (ours, theirs))
         assert inspect.NoneType() in theirs or inspect.NoneType() not in ours, path
