@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from gpu_inventory.api import fits
+from gpu_inventory.api import judging
 from tests.support.answers import client_of
 from tests.support.objects import ledger_of, node, pod, put
 
@@ -13,7 +13,7 @@ def test_a_result_is_kept_from_its_second_asking_until_its_context_changes():
 
     def ask(count):
         """Whether it fits, and for how many contexts that was worked out."""
-        with patch.object(fits, "fit", wraps=fits.fit) as work:
+        with patch.object(judging, "fit", wraps=judging.fit) as work:
             return client.fit(count=count)["fits"], work.call_count
 
     assert [ask(8), ask(8), ask(8)] == [(True, 2), (True, 2), (True, 0)]

@@ -115,8 +115,8 @@ def check(case):
     others = [pod for role in case.roles if role is not main for pod in [role[0]] * role[1]]
     most = others + [main[0]] * answer["max_replicas"]
     assert not answer["max_replicas"] or can_end("placed", case.nodes, bound, expected, most)
-    if not others:
-        assert not can_end("placed", case.nodes, bound, expected, [*most, main[0]])
+    assert not can_end("placed", case.nodes, bound, expected, [*most, main[0]])
+    assert answer["max_replicas_exact"]
     return answer
 
 

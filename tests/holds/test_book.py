@@ -148,7 +148,11 @@ def test_the_stored_form_of_version_1_opens_whole():
     assert json.loads(stored.encode([hold])) == json.loads(text)
     world = World(node("a"), quota("q", {f"requests.{GPU}": 8}))
     world.holds.adopt([hold], world.now)
-    assert (world.room(), world.a.held_quota != {}, hold.sets[0].traits.host_ports[0].port) == (
+    assert (
+        world.room(),
+        world.kept[0].expected_quota != {},
+        hold.sets[0].traits.host_ports[0].port,
+    ) == (
         4,
         True,
         80,
@@ -224,9 +228,7 @@ class Provisioners(RuleBasedStateMachine):
 
     def teardown(self):
         self.world.pass_time(1000)
-        assert not (
-            self.world.holds.by_id or self.world.a.reservations or self.world.b.reservations
-        )
+        assert not (self.world.holds.by_id or any(k.expected for k in self.world.kept))
         assert Counter(self.world.ended).total() == self.world.made
 
 

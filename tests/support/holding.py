@@ -6,7 +6,6 @@ from gpu_inventory.api.fits import judge
 from gpu_inventory.api.queries import HoldRequest
 from gpu_inventory.api.questions import question_from_body
 from gpu_inventory.core.holds.hold import Hold, held_sets
-from gpu_inventory.core.holds.in_context import ContextHolds
 from gpu_inventory.core.resources import BY_KIND
 from tests.support.answers import client_of
 from tests.support.objects import put, whole_ledger
@@ -28,21 +27,25 @@ class World:
         self.client = client_of(a=self.a, b=self.b)
         self.state = self.client._transport.fleet_state
         self.holds = self.state.holds
-        self.holds.set_contexts(
-            [ContextHolds("a", self.a, LINGER), ContextHolds("b", self.b, LINGER)]
-        )
+        self.kept = [context.kept for context in self.state.contexts.values()]
+        self.holds.set_contexts(zip("ab", self.kept, [LINGER] * 2, strict=True))
         self.holds.on_end = lambda hold, outcome: self.ended.append(outcome)
         self.made = 0
 
-    def hold(self, seconds=60, context="a", **request):
+    def answer(self, context="a", **request):
         question = question_from_body(
             json.dumps(request | {"contexts": [context]}).encode(), HoldRequest
         )
-        best = judge(self.state, question).best
+        return judge(self.state, question).best
+
+    def hold(self, seconds=60, context="a", **request):
+        best = self.answer(context, **request)
         if not best.body.fits:
             return None
         self.made += 1
-        sets = held_sets(best.fit, best.context.ledger, [True] * len(best.fit.sets))
+        sets = held_sets(
+            best.fit.sets, best.fit.admission, best.context.ledger, [True] * len(best.fit.sets)
+        )
         hold = Hold(
             id=f"h{self.made}",
             context=context,

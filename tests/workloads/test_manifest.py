@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from gpu_inventory.api.questions import question_from_body
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.requests import pod_requests
-from gpu_inventory.core.fit import as_scheduled
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.whatif.kept import KeptScenario
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.prepare import as_scheduled
 from tests.support.answers import cluster
 from tests.support.objects import GPU, affinity, ledger_of, node, pod
 from tests.support.strategies import FULL_OBJECTS, damage
@@ -16,7 +17,7 @@ from tests.support.strategies import FULL_OBJECTS, damage
 
 def job_of(written, **request):
     question = question_from_body(json.dumps({"manifest": written, **request}).encode())
-    return as_scheduled(Snapshot(ledger_of(), question.workload))[0][0]
+    return as_scheduled(Attempt.start(KeptScenario(ledger_of()), question.workload))[0][0]
 
 
 def holder(kind, **spec):

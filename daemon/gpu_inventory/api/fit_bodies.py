@@ -79,7 +79,7 @@ class Admission(Struct):
 
 
 class ContextFit(Struct, kw_only=True):
-    """`fits` and `max_replicas` are null unless the context is live."""
+    """`fits` and `max_replicas` are null if the context is not live, or too costly to work out."""
 
     name: str
     display_name: str | UnsetType = UNSET
@@ -100,6 +100,7 @@ class ContextFit(Struct, kw_only=True):
     in_the_way: list[InTheWay] = []
     admission: Admission | None = None
     growth: Growth | None = None
+    max_replicas_exact: bool = False
 
 
 class Label(Struct):

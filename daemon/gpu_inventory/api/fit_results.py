@@ -12,23 +12,27 @@ from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import OTHER_MODEL, Rejection
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.naming import Naming
-from gpu_inventory.core.placement.result import Fit, SetFit
+from gpu_inventory.core.fit import Fit
+from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.workload.pod_sets import PodSet
 from gpu_inventory.core.workload.steps.devices import is_device
 
 _ANY_RESOURCE = "*"
 
 
-def unknown_fit(context: ContextState) -> bodies.ContextFit:
+def not_live(context: ContextState) -> Notice:
     cause = f": {context.error.detail}" if context.error else ""
-    warnings = [Notice(Reason.NOT_LIVE, f"the context is {context.state}{cause}")]
+    return Notice(Reason.NOT_LIVE, f"the context is {context.state}{cause}")
+
+
+def unknown_fit(context: ContextState, why: Notice) -> bodies.ContextFit:
     return bodies.ContextFit(
         name=context.name,
         display_name=context.display_name,
         state=context.state,
         fits=None,
         exact=False,
-        warnings=warnings,
+        warnings=[why],
         model=None,
         resource=None,
         max_replicas=None,
@@ -68,6 +72,7 @@ def context_fit(context: ContextState, fit: Fit) -> bodies.ContextFit:
         ],
         admission=_admission(fit.admission) if fit.admission else None,
         growth=fit.growth,
+        max_replicas_exact=fit.is_the_most and not fit.doubts,
     )
 
 

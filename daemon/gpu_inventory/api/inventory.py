@@ -17,10 +17,10 @@ from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.accounts.notices import ledger_notices
 from gpu_inventory.core.accounts.pending import asked_for
 from gpu_inventory.core.accounts.sheet import Account
-from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.accounts.view import Row, View
 from gpu_inventory.core.basics.errors import listing
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Kind, Notice
+from gpu_inventory.core.basics.records import Kind, Notice, RowKey
 
 _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 
@@ -54,24 +54,35 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
 
 
 def usage(
-    source: Account | Row, known: bool
+    source: Account | Row, held: Account | Row | None, known: bool
 ) -> tuple[int | None, int | None, int | None, int | None, int | None, int | None]:
-    """A row's `used`, `preemptible`, `free`, `unavailable`, `stranded` and `held`."""
+    """A row's `used`, `preemptible`, `free`, `unavailable`, `stranded` and `held`.
+
+    `held` is the same row among the nodes that keep room for holds.
+    """
     if not known:
         return None, None, None, None, None, None
-    held = min(source.held, source.free)
-    return source.used, source.preemptible, source.free, source.unavailable, source.stranded, held
+    kept = _held(held)
+    return source.used, source.preemptible, source.free, source.unavailable, source.stranded, kept
+
+
+def _held(source: Account | Row | None) -> int:
+    return min(source.held, source.free) if source else 0
+
+
+def held_account(held_nodes: View, node: str, key: RowKey) -> Account | None:
+    return held_nodes.rows[key].members.get(node) if key in held_nodes.rows else None
 
 
 def rows(context: ContextState) -> list[ContextRow]:
     def compute() -> list[ContextRow]:
-        known = context.usage_known
+        known, held = context.usage_known, context.kept.held_nodes().rows
         found = [
             ContextRow(
                 *key,
                 row.capacity,
                 row.allocatable,
-                *usage(row, known),
+                *usage(row, held.get(key), known),
                 row.model.memory_gb,
                 len(row.members),
                 max(row.nodes_by_free) if known else None,
@@ -153,7 +164,7 @@ def _totals(
 ) -> list[Total]:
     totals: dict[tuple[str, Kind], Total] = {}
 
-    def add(source: Account | Row, sign: int) -> None:
+    def add(source: Account | Row, held: Account | Row | None, sign: int) -> None:
         key = (source.model.name, source.model.kind)
         total = totals.get(key) or totals.setdefault(key, Total(*key))
         total.capacity += sign * source.capacity
@@ -163,19 +174,20 @@ def _totals(
         total.free += sign * source.free
         total.unavailable += sign * source.unavailable
         total.stranded += sign * source.stranded
-        total.held += sign * min(source.held, source.free)
+        total.held += sign * _held(held)
         total.memory_gb = total.memory_gb or source.model.memory_gb
 
     repeats, _ = overlaps(fleet_state, live)
     for context in live:
         view, selects = context.ledger.view, context.ledger.naming.selects
         chosen = {k: g for k, g in view.rows.items() if not models or selects(models, k.model)}
-        for row in chosen.values():
-            add(row, 1)
+        held_nodes = context.kept.held_nodes()
+        for key, row in chosen.items():
+            add(row, held_nodes.rows.get(key), 1)
         for name in repeats.get(context.name, ()):
             for account in view.nodes[name].accounts:
                 if account.key in chosen:
-                    add(account, -1)
+                    add(account, held_account(held_nodes, name, account.key), -1)
     present = [total for total in totals.values() if total.capacity or total.used]
     return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))
 

@@ -1,7 +1,7 @@
 """The body of `/v1/nodes`."""
 
 from gpu_inventory.api import bodies
-from gpu_inventory.api.inventory import usage
+from gpu_inventory.api.inventory import held_account, usage
 from gpu_inventory.api.listings import SortKey, head, page
 from gpu_inventory.api.queries import NodesQuery
 from gpu_inventory.api.state import ContextState, FleetState
@@ -61,7 +61,11 @@ def _node(context: ContextState, view: NodeView, query: NodesQuery) -> bodies.No
                 *a.key,
                 a.capacity,
                 a.allocatable,
-                *usage(a, known),
+                *usage(
+                    a,
+                    held_account(context.cached("held", context.kept.held_nodes), node.name, a.key),
+                    known,
+                ),
                 a.model.memory_gb,
                 a.model.product,
                 a.cause if a.unavailable else None,

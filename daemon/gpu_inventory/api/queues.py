@@ -10,9 +10,8 @@ from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.accounts.notices import unreadable_notices
 from gpu_inventory.core.admission.kueue import tree_of
 from gpu_inventory.core.admission.quotas import CLASS_DEVICES
-from gpu_inventory.core.admission.result import QuotaKey
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.records import Notice, QuotaKey
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, COHORTS
 from gpu_inventory.core.resources.quotas import QUOTAS
@@ -51,7 +50,7 @@ def _quotas(context: ContextState) -> Iterator[bodies.QueueEntry]:
         for written, hard in sorted(quota.hard.items()):
             if resource := _accelerator(ledger, written):
                 used = quota.used.get(written)
-                held = ledger.held_quota.get(QuotaKey(QUOTAS.kind, key, "", written), 0)
+                held = context.kept.expected_quota.get(QuotaKey(QUOTAS.kind, key, "", written), 0)
                 yield bodies.QueueEntry(
                     context=context.name,
                     kind="ResourceQuota",
@@ -77,7 +76,7 @@ def _accelerator(ledger: Ledger, written: str) -> str | None:
 
 
 def _cluster_queues(context: ContextState) -> Iterator[bodies.QueueEntry]:
-    ledger, tree = context.ledger, tree_of(context.ledger)
+    ledger, tree = context.ledger, tree_of(context.kept.now())
     for name, queue in sorted(ledger.counted(CLUSTER_QUEUES).readable().items()):
         admits = not queue.inactive and tree.ancestors(name) is not None
         for what, allowance in queue.allowances.items():

@@ -17,6 +17,7 @@ from gpu_inventory.core.basics.text import matches
 from gpu_inventory.core.growth.cluster_autoscaler import is_status_old
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
 from gpu_inventory.core.holds.registry import HoldRegistry
+from gpu_inventory.core.whatif.kept import KeptScenario
 
 T = TypeVar("T")
 
@@ -45,6 +46,8 @@ class ContextState:
     def __init__(self, name: str, ledger: Ledger, evidence: Evidence | None = None) -> None:
         self.name = name
         self.ledger = ledger
+        self.kept = KeptScenario(ledger)
+        """The ledger with the room that holds keep."""
         self.evidence = evidence or Evidence()
         self.now: float | None = None
         """The time of asking. A dump has none, and no age."""
@@ -88,7 +91,7 @@ class ContextState:
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         return self._memo.get(
-            (self.ledger.revision, self.usage_known, self.display_name), key, compute
+            (self.kept.revision, self.usage_known, self.display_name), key, compute
         )
 
 

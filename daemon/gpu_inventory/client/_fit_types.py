@@ -111,6 +111,7 @@ class ContextFit(_ContextFitExtras):
     in_the_way: list[InTheWay]
     admission: Admission | None
     growth: Growth | None
+    max_replicas_exact: bool
 
 
 class Label(TypedDict):

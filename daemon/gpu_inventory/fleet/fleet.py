@@ -10,7 +10,6 @@ import structlog
 
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.basics.records import Notice
-from gpu_inventory.core.holds.in_context import ContextHolds
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
 from gpu_inventory.kube import clock
@@ -88,7 +87,7 @@ class Fleet:
         if self.watchers != before:
             self._state.set_contexts({name: w.context for name, w in self.watchers.items()})
             self.holds.set_contexts(
-                ContextHolds(name, watcher.context.ledger, watcher.spec.stale_after_seconds)
+                (name, watcher.context.kept, watcher.spec.stale_after_seconds)
                 for name, watcher in self.watchers.items()
             )
             self.note_change()

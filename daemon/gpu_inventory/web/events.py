@@ -64,7 +64,7 @@ class EventFeed:
             )
         self._has_news |= frames != self._frames
         self._frames = frames
-        revisions = {n: w.context.ledger.revision for n, w in self._fleet.watchers.items()}
+        revisions = {n: w.context.kept.revision for n, w in self._fleet.watchers.items()}
         self._has_changes |= revisions != self._revisions
         self._revisions = revisions
 

@@ -7,8 +7,9 @@ from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requirement, Taint
 from gpu_inventory.core.basics.selectors import NodeTerm, written_term
+from gpu_inventory.core.fit import Fit
 from gpu_inventory.core.growth.shapes import HOSTNAME
-from gpu_inventory.core.placement.result import Fit, SetFit
+from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.placement.selector_terms import both, named
 from gpu_inventory.core.resources.pod_traits import REQUIRED
 from gpu_inventory.core.resources.pods import HOLD_LABEL

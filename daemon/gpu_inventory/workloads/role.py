@@ -9,7 +9,7 @@ from msgspec import Struct
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.core.resources.spec import Resource, Store
-from gpu_inventory.core.workload.attempt import Unread
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.workloads.field import Field
 
 

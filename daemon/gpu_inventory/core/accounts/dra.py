@@ -1,6 +1,6 @@
 """The rows of DRA drivers: the devices on one node, and the claims that hold them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from gpu_inventory.core.devices.model_names import SHARED, UNKNOWN
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS, Claim, DeviceId
 from gpu_inventory.core.resources.nodes import Node
+from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.resources.slices import SLICES, Device
 from gpu_inventory.core.resources.spec import StoreOf
 from gpu_inventory.core.resources.taint_rules import TAINT_RULES
@@ -124,10 +125,16 @@ def add_dra_rows(sheet: Sheet, units: list[Unit]) -> None:
             _use(sheet, unit, account, weight)
 
 
-def _use(sheet: Sheet, unit: Unit, account: Account, weight: int) -> None:
-    users = {
+def released(unit: Unit, gone: Mapping[str, Pod], staying: Mapping[str, Pod]) -> Unit:
+    """The unit without its claims, if only pods that are gone used them."""
+    is_released = _users(unit, gone) and not _users(unit, staying)
+    return replace(unit, claims={}) if is_released else unit
+
+
+def _users(unit: Unit, pods: Mapping[str, Pod]) -> dict[str, Pod]:
+    return {
         key: pod
-        for key, pod in sorted(sheet.pods.items())
+        for key, pod in sorted(pods.items())
         if pod.detail
         and any(
             name in pod.detail.claims
@@ -135,6 +142,10 @@ def _use(sheet: Sheet, unit: Unit, account: Account, weight: int) -> None:
             for name, claim in unit.claims.items()
         )
     }
+
+
+def _use(sheet: Sheet, unit: Unit, account: Account, weight: int) -> None:
+    users = _users(unit, sheet.pods)
     account.used += weight
     if users and all(pod.preemptible for pod in users.values()):
         account.preemptible += weight

@@ -9,17 +9,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from gpu_inventory.core.accounts.node_view import Reservation, build_view
+from gpu_inventory.core.accounts.node_view import build_view
 from gpu_inventory.core.accounts.view import View
-from gpu_inventory.core.admission.result import QuotaKey
 from gpu_inventory.core.basics.records import Kind
-from gpu_inventory.core.basics.tallies import file_under, tally
 from gpu_inventory.core.devices.catalog import Catalog
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.nodes import NODES
-from gpu_inventory.core.resources.pods import PODS, Pod, PodStore
+from gpu_inventory.core.resources.pods import PODS, PodStore
 from gpu_inventory.core.resources.spec import Reading, Resource, S, Store, Stores
 
 _NODES_PER_BATCH = 100
@@ -38,17 +36,15 @@ class Ledger:
             resource for resource in RESOURCES if resource.need == "required"
         )
         """The resources whose stores are whole and current. The others are unread, not empty."""
-        self.reservations: dict[str, dict[str, Reservation]] = {}
-        """By node, what holds have set aside."""
-        self.repelling_holds = 0
-        self.held_quota: dict[QuotaKey, int] = {}
-        self.hold_news: dict[str, list[Pod]] = {}
-        """The holds whose pods have changed, each with those that were bound and have ended."""
         self.absent: frozenset[Resource[Any]] = frozenset()
         """Those of `known` that the cluster does not serve."""
         self.revisions: Counter[Resource[Any]] = Counter()
         self.revision = 0
-        self._on_change = on_change
+        self.on_change = on_change
+        self.record_observers: list[Callable[[object, object], None]] = []
+        """Each gets the old and the new record of an object that bears on a node."""
+        self.node_observers: list[Callable[[str], None]] = []
+        """Each gets the name of a node that has been redrawn."""
         self._view = View()
         self._marked: set[str] = set()
 
@@ -67,12 +63,7 @@ class Ledger:
         if old == record:
             return
         store.put(key, record)
-        self._note_holds(old, record)
-        if touches := resource.touches:
-            if old is not None:
-                self._marked.update(touches(key, old, self.stores))
-            if record is not None:
-                self._marked.update(touches(key, record, self.stores))
+        self._mark(resource, key, old, record)
         self._changed(resource)
 
     def replace(self, resource: Resource[Any], store: Store[Any]) -> int:
@@ -81,38 +72,20 @@ class Ledger:
         self.stores.made[resource] = store
         differing = [key for key, record in new.items() if old.get(key) != record]
         differing += [key for key in old if key not in new]
-        if resource.touches:
-            for key in differing:
-                self._note_holds(old.get(key), new.get(key))
-                for record in (old.get(key), new.get(key)):
-                    if record is not None:
-                        self._marked.update(resource.touches(key, record, self.stores))
+        for key in differing:
+            self._mark(resource, key, old.get(key), new.get(key))
         if differing:
             self._changed(resource)
         return len(differing)
 
-    def _note_holds(self, old: object, new: object) -> None:
-        if type(new) is Pod and new.hold:
-            self.hold_news.setdefault(new.hold.hold_id, [])
-        elif type(old) is Pod and old.hold and old.node:
-            self.hold_news.setdefault(old.hold.hold_id, []).append(old)
-
-    def reserve(self, node: str, key: str, reservation: Reservation | None) -> None:
-        """Set room aside, or with None give it back."""
-        old = self.reservations.get(node, {}).get(key)
-        if old == reservation:
-            return
-        for each, sign in ((old, -1), (reservation, 1)):
-            if each:
-                file_under(self.reservations, node, key, each, sign)
-                self.repelling_holds += sign * bool(each.pod.traits.repels)
-        self._marked.add(node)
-        self._changed()
-
-    def hold_quota(self, key: QuotaKey, amount: int) -> None:
-        if amount:
-            tally(self.held_quota, key, amount)
-            self._changed()
+    def _mark(self, resource: Resource[Any], key: str, old: object, new: object) -> None:
+        if touches := resource.touches:
+            if old is not None:
+                self._marked.update(touches(key, old, self.stores))
+            if new is not None:
+                self._marked.update(touches(key, new, self.stores))
+            for observer in self.record_observers:
+                observer(old, new)
 
     def set_known(
         self, resources: Iterable[Resource[Any]], absent: Iterable[Resource[Any]] = ()
@@ -127,7 +100,7 @@ class Ledger:
     def redraw_all(self) -> None:
         """After an exception, when sums may be half updated."""
         self._view = View()
-        self._marked = set(self.stores[NODES].records)
+        self._marked.update(self.stores[NODES].records)
         self.revision += 1
 
     @property
@@ -148,9 +121,9 @@ class Ledger:
             for name in list(islice(self._marked, most)):
                 self._marked.discard(name)
                 node = nodes.get(name)
-                held = self.reservations.get(name, {}).values()
-                view = build_view(node, self.naming, self.counted, held) if node else None
-                self._view.put(name, view)
+                for observer in self.node_observers:
+                    observer(name)
+                self._view.put(name, build_view(node, self.naming, self.counted) if node else None)
         except Exception:
             self.redraw_all()
             raise
@@ -165,4 +138,4 @@ class Ledger:
         for resource in resources:
             self.revisions[resource] += 1
         self.revision += 1
-        self._on_change()
+        self.on_change()

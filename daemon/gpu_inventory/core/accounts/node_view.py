@@ -1,11 +1,13 @@
 """A node with its accounts drawn up."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
-from gpu_inventory.core.accounts.dra import add_dra_rows, node_units
+from gpu_inventory.core.accounts.dra import add_dra_rows, node_units, released
 from gpu_inventory.core.accounts.plugins import add_plugin_rows
-from gpu_inventory.core.accounts.sheet import Account, Cause, Holder, Sheet, Tenant
+from gpu_inventory.core.accounts.sheet import MIXED_USE, Account, Cause, Holder, Sheet, Tenant
 from gpu_inventory.core.basics.records import Frozen, RowKey
+from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS
 from gpu_inventory.core.resources.nodes import Node
@@ -14,21 +16,32 @@ from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.resources.spec import StoreOf
 
 _LEAST_USEFUL = {"pods": 1, "cpu": 1000, "memory": 2**30}
-_NO_USE: dict[str, int] = {}
 
 
-class Reservation(Frozen, frozen=True, kw_only=True):
-    """Room on one node that is set aside for pods that have not come yet."""
+class Expected(Frozen, frozen=True, kw_only=True):
+    """Pods that are not bound yet, and for which a node keeps room: nominated, or held."""
 
     pod: Pod
-    """Stands for each of them."""
-    node_uid: str
+    """What each of them is like. Its `node` is the one that keeps the room."""
+    devices: tuple[tuple[RowKey, int], ...]
+    """What each takes of the node's rows."""
+    replicas: int = 1
+    more: int = 0
+    """Further replicas, which count only as far as the node has room for them."""
+    node_uid: str = ""
     """Empty for whichever node has the name."""
-    replicas: int
-    more: int
-    """Replicas that could come too, should the node get room for them."""
-    row: RowKey | None
-    devices_each: int
+
+
+class PodChanges(NamedTuple):
+    """How a node's pods differ from those that are bound to it."""
+
+    gone: Mapping[str, Pod] = {}
+    gone_with_claims: Mapping[str, Pod] = {}
+    """Those of `gone` whose claims are released, unless a pod that stays uses them."""
+    expected: Collection[Expected] = ()
+
+
+_UNCHANGED = PodChanges()
 
 
 class NodeView(Frozen, frozen=True, kw_only=True):
@@ -36,8 +49,7 @@ class NodeView(Frozen, frozen=True, kw_only=True):
     accounts: tuple[Account, ...]
     used: dict[str, int]
     idle: dict[str, int]
-    """Allocatable less what is used, and less what holds have set aside."""
-    preemptible: dict[str, int]
+    """Allocatable less what is used, and less the requests of expected pods."""
     usage_unknown: bool
     pool_incomplete: bool
     schedulable: bool
@@ -48,16 +60,23 @@ class NodeView(Frozen, frozen=True, kw_only=True):
 
 
 def build_view(
-    node: Node, naming: Naming, store_of: StoreOf, reservations: Collection[Reservation] = ()
+    node: Node, naming: Naming, store_of: StoreOf, changes: PodChanges = _UNCHANGED
 ) -> NodeView:
     pods = store_of(PODS)
-    used = dict(pods.used.get(node.name, ()))
-    sheet = Sheet(node, pods.holders.get(node.name, {}))
+    used, holders = dict(pods.used.get(node.name, ())), pods.holders.get(node.name, {})
+    if changes.gone:
+        holders = {key: pod for key, pod in holders.items() if key not in changes.gone}
+        for pod in changes.gone.values():
+            for name, amount in pod.requests:
+                tally(used, name, -amount)
+    sheet = Sheet(node, holders)
     add_plugin_rows(sheet, naming, used)
     usage_unknown, pool_incomplete = node.name in pods.unknown_usage, False
     if node.name in store_of(SLICES).by_node and (
         units := list(node_units(node, naming, store_of))
     ):
+        if changes.gone_with_claims:
+            units = [released(unit, changes.gone_with_claims, holders) for unit in units]
         add_dra_rows(sheet, units)
         pool_incomplete = any(unit.pool_incomplete for unit in units)
         # A pod whose claim we lack may hold any of the devices.
@@ -78,17 +97,15 @@ def build_view(
         account.unavailable = max(0, account.allocatable - account.used) - account.free
         account.cause = cause or account.cause
         account.stranded = account.free if is_starved else 0
-    if reservations:
-        _set_aside(sheet, idle, [r for r in reservations if r.node_uid in ("", node.uid)])
+    if changes.expected:
+        _keep_room(sheet, idle, [e for e in changes.expected if e.node_uid in ("", node.uid)])
 
     offers_none = node.ready and not any(a.allocatable for a in sheet.accounts.values())
-    preemptible = pods.preemptible.get(node.name)
     return NodeView(
         node=node,
         accounts=tuple(sheet.accounts[key] for key in sorted(sheet.accounts)),
         used=used,
         idle=idle,
-        preemptible=dict(preemptible) if preemptible else _NO_USE,
         usage_unknown=usage_unknown,
         pool_incomplete=pool_incomplete,
         schedulable=cause is None,
@@ -98,20 +115,24 @@ def build_view(
     )
 
 
-def _set_aside(sheet: Sheet, idle: dict[str, int], reservations: list[Reservation]) -> None:
-    def take(reservation: Reservation, replicas: int) -> None:
-        for name, amount in reservation.pod.requests:
-            idle[name] = idle.get(name, 0) - amount * replicas
-        if reservation.row in sheet.accounts:
-            sheet.accounts[reservation.row].held += reservation.devices_each * replicas
+def _keep_room(sheet: Sheet, idle: dict[str, int], expected: list[Expected]) -> None:
+    def accounts_of(each: Expected) -> list[tuple[Account, int]]:
+        return [(sheet.accounts[row], n) for row, n in each.devices if row in sheet.accounts]
 
-    for reservation in reservations:
-        take(reservation, reservation.replicas)
-    for reservation in (reservation for reservation in reservations if reservation.more):
-        rooms = [idle.get(name, 0) // amount for name, amount in reservation.pod.requests]
-        if reservation.row and (account := sheet.accounts.get(reservation.row)):
-            rooms.append((account.spare - account.held) // max(1, reservation.devices_each))
-        take(reservation, max(0, min(reservation.more, *rooms)))
+    def take(each: Expected, replicas: int) -> None:
+        for name, amount in each.pod.requests:
+            idle[name] = idle.get(name, 0) - amount * replicas
+        for account, devices in accounts_of(each):
+            account.held += devices * replicas
+            if any(name in dict(each.pod.requests) for name, _ in account.other_names):
+                account.doubt(MIXED_USE)
+
+    for each in expected:
+        take(each, each.replicas)
+    for each in (each for each in expected if each.more):
+        rooms = [idle.get(name, 0) // amount for name, amount in each.pod.requests]
+        rooms += [(a.spare - a.held) // max(1, devices) for a, devices in accounts_of(each)]
+        take(each, max(0, min(each.more, *rooms)))
 
 
 def _cause(node: Node, *, usage_unknown: bool) -> Cause | None:

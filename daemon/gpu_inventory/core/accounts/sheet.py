@@ -62,6 +62,9 @@ class Account(Struct, gc=False):
     unavailable: int = 0
     stranded: int = 0
     held: int = 0
+    """In a scenario: what its expected pods will take."""
+    freed: int = 0
+    """In a scenario: what the pods that it takes away use in the cluster."""
     other_names: Requests = ()
     """More resources or drivers that give these devices, each with its units to one device."""
     cards: tuple[CardLeft, ...] | None = None

@@ -28,7 +28,8 @@ class Supply(Frozen, frozen=True):
 
     spare: int
     allocatable: int
-    preemptible: int
+    is_in_use: bool
+    """Some device is not spare, in the cluster or in the scenario."""
     other_names: Requests
     cards: tuple[CardLeft, ...] | None
     parts_left: tuple[int, ...]
@@ -123,7 +124,7 @@ def supply_of(account: Account) -> Supply:
     return Supply(
         account.spare - account.held,
         account.allocatable,
-        account.preemptible,
+        account.spare - account.held - account.freed < account.allocatable,
         account.other_names,
         account.cards,
         account.parts_left,

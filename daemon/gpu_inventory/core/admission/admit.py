@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from gpu_inventory.core.admission.kueue import Submission
 from gpu_inventory.core.admission.limit_ranges import check_limit_ranges
 from gpu_inventory.core.admission.quotas import check_quotas
-from gpu_inventory.core.admission.result import Admission, QuotaKey
+from gpu_inventory.core.admission.result import Admission
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.records import Notice, QuotaKey
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.resources.quotas import LIMIT_RANGES, QUOTAS
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
 _NO_NAMESPACE = Notice(
@@ -21,26 +21,26 @@ _NO_NAMESPACE = Notice(
 
 
 def admit(
-    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int
+    attempt: Attempt, pod_sets: Sequence[PodSet], main: int
 ) -> tuple[Admission | None, list[PodSet]]:
     """None without a namespace. The pod sets come back with what Kueue adds to them."""
     pod_sets = list(pod_sets)
     for pod_set in (pod_set for pod_set in pod_sets if not pod_set.live_pod):
         if other := pod_set.queueing.other_queue:
-            snapshot.doubt(Notice(Reason.QUEUE, f"not evaluated: {other}"))
+            attempt.doubt(Notice(Reason.QUEUE, f"not evaluated: {other}"))
         if pod_set.queueing.queue and pod_set.namespace is None:
-            snapshot.doubt(_NO_NAMESPACE)
+            attempt.doubt(_NO_NAMESPACE)
     if all(pod_set.namespace is None for pod_set in pod_sets):
         return None, pod_sets
     # A pod that exists has been admitted already.
-    pods = [_as_created(s, snapshot) if s.namespace and not s.live_pod else None for s in pod_sets]
+    pods = [_as_created(s, attempt) if s.namespace and not s.live_pod else None for s in pod_sets]
     checked = {index: pair for index, pair in enumerate(pods) if pair}
     if not checked:
         return Admission(), pod_sets
 
     stores = {
-        QUOTAS.plural: snapshot.read(QUOTAS),
-        LIMIT_RANGES.plural: snapshot.read(LIMIT_RANGES),
+        QUOTAS.plural: attempt.objects.read(QUOTAS),
+        LIMIT_RANGES.plural: attempt.objects.read(LIMIT_RANGES),
     }
     unchecked = [
         plural
@@ -51,8 +51,8 @@ def admit(
     result = Admission(admitted=None if has_other_queue else True, unchecked=tuple(unchecked))
     for pod_set, resources in checked.values():
         if pod_set.replicas and result.admitted is not False:
-            result = result.and_also(check_limit_ranges(snapshot, pod_set, resources))
-    result = result.and_also(check_quotas(snapshot, pods, main))
+            result = result.and_also(check_limit_ranges(attempt, pod_set, resources))
+    result = result.and_also(check_quotas(attempt, pods, main))
 
     documents: dict[int, dict[int, tuple[PodSet, PodResources]]] = {}
     for index, pair in checked.items():
@@ -60,7 +60,7 @@ def admit(
     charged: dict[QuotaKey, int] = {}
     # The main set's comes last, so that its `max_replicas` leaves the others their quota.
     for members in sorted(documents.values(), key=lambda members: main in members):
-        submission = Submission(snapshot, members, main)
+        submission = Submission(attempt, members, main)
         verdict = submission.judge(charged)
         result = verdict.and_also(result) if main in members else result.and_also(verdict)
         for index, key, amount in verdict.charges:
@@ -70,12 +70,12 @@ def admit(
     return result, pod_sets
 
 
-def _as_created(pod_set: PodSet, snapshot: Snapshot) -> tuple[PodSet, PodResources]:
+def _as_created(pod_set: PodSet, attempt: Attempt) -> tuple[PodSet, PodResources]:
     """A request by count becomes a container that asks for its devices, or a claim for them."""
     resources, device = pod_set.resources, pod_set.device
     if pod_set.is_manifest or not (device and device.resource):
         return pod_set, resources
-    if rule := snapshot.ledger.naming.driver(device.resource):
+    if rule := attempt.ledger.naming.driver(device.resource):
         return replace(
             pod_set, device=replace(device, device_class=next(iter(rule.classes)))
         ), resources

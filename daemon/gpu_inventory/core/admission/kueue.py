@@ -6,23 +6,13 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.admission.cohorts import Tree
 from gpu_inventory.core.admission.flavors import Assigner, Need, suits
-from gpu_inventory.core.admission.limit_ranges import defaults_of
-from gpu_inventory.core.admission.result import (
-    Admission,
-    Limit,
-    QuotaKey,
-    in_words,
-    noun,
-    refused,
-    shown,
-)
+from gpu_inventory.core.admission.result import Admission, Limit, in_words, noun, refused, shown
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.records import Notice, QuotaKey
 from gpu_inventory.core.basics.selectors import NodeTerm, equalities
-from gpu_inventory.core.placement.models import offered
+from gpu_inventory.core.placement.models import usable_rows
 from gpu_inventory.core.placement.selector_terms import both, model_terms
 from gpu_inventory.core.resources.kueue import (
     CLUSTER_QUEUES,
@@ -34,16 +24,20 @@ from gpu_inventory.core.resources.kueue import (
     Flavor,
     FlavorResource,
 )
-from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.whatif.scenario import Scenario
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
+from gpu_inventory.core.workload.steps.limit_ranges import defaults_of
 
 MOST_PODS = 1 << 20
 _MOST_NEEDS = 256
 
 
-def tree_of(ledger: Ledger, more_held: Mapping[QuotaKey, int] | None = None) -> Tree:
-    held: dict[tuple[str, FlavorResource], int] = {}
-    for key, amount in (*ledger.held_quota.items(), *(more_held or {}).items()):
+def tree_of(scenario: Scenario, more_held: Mapping[QuotaKey, int] | None = None) -> Tree:
+    """The queues and cohorts, with the quota that expected pods and `more_held` will use."""
+    ledger, held = scenario.ledger, dict[tuple[str, FlavorResource], int]()
+    for key, amount in (*scenario.expected_quota.items(), *(more_held or {}).items()):
         if key.kind == "ClusterQueue":
             place = (key.name, FlavorResource(key.flavor, key.resource))
             held[place] = held.get(place, 0) + amount
@@ -54,11 +48,11 @@ class Submission:
     """The pod sets of one document, on their way through one queue."""
 
     def __init__(
-        self, snapshot: Snapshot, members: Mapping[int, tuple[PodSet, PodResources]], main: int
+        self, attempt: Attempt, members: Mapping[int, tuple[PodSet, PodResources]], main: int
     ) -> None:
         self.pod_sets = {index: pod_set for index, (pod_set, _) in members.items()}
         """Once admitted, with their flavors' labels and tolerations."""
-        self._snapshot = snapshot
+        self._attempt = attempt
         self._members = members
         self._main = main
         self._first = next(iter(self.pod_sets.values()))
@@ -71,19 +65,19 @@ class Submission:
 
     def judge(self, charged: Mapping[QuotaKey, int]) -> Admission:
         """`charged` is what the documents before it have taken."""
-        snapshot, named = self._snapshot, self._first.queueing.queue
+        attempt, named = self._attempt, self._first.queueing.queue
         name = named or "default"
-        has_queues = bool(snapshot.ledger.counted(CLUSTER_QUEUES).records)
+        has_queues = bool(attempt.ledger.counted(CLUSTER_QUEUES).records)
         if not named and not has_queues:
             return Admission()
         try:
-            is_known = snapshot.knows(LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, FLAVORS)
-            local = snapshot.find(LOCAL_QUEUES, f"{self._first.home}/{name}")
+            is_known = attempt.objects.knows(LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, FLAVORS)
+            local = attempt.objects.find(LOCAL_QUEUES, f"{self._first.home}/{name}")
             if local is None and not named:
                 return Admission()
-            if LOCAL_QUEUES in snapshot.ledger.absent:
+            if LOCAL_QUEUES in attempt.ledger.absent:
                 detail = f"it names the queue {name}, and the cluster has no Kueue"
-                snapshot.doubt(Notice(Reason.QUEUE, detail), only_lowers=True)
+                attempt.doubt(Notice(Reason.QUEUE, detail), only_lowers=True)
                 return Admission(admitted=None, queue=name)
             if not is_known:
                 raise Unread
@@ -97,22 +91,22 @@ class Submission:
         return replace(verdict, queue=name)
 
     def _doubt(self, detail: str) -> None:
-        self._snapshot.doubt(Notice(Reason.QUEUE, detail))
+        self._attempt.doubt(Notice(Reason.QUEUE, detail))
 
     def _judge(
         self, local: str, name: str, inactive: str, charged: Mapping[QuotaKey, int]
     ) -> Admission:
-        snapshot = self._snapshot
-        queue: ClusterQueue | None = snapshot.ledger.stores[CLUSTER_QUEUES].get(name)
-        if name in snapshot.ledger.stores[CLUSTER_QUEUES].unreadable:
+        attempt = self._attempt
+        queue: ClusterQueue | None = attempt.ledger.stores[CLUSTER_QUEUES].get(name)
+        if name in attempt.ledger.stores[CLUSTER_QUEUES].unreadable:
             raise Unread
         if queue is None:
             return refused(f"the ClusterQueue {name} of queue {local} does not exist")
-        tree = tree_of(snapshot.ledger, charged)
+        tree = tree_of(attempt.scenario, charged)
         selector = queue.namespace_selector
         if why := queue.inactive or inactive:
             verdict = refused(f"queue {local} admits nothing: {why}")
-        elif selector is None or not snapshot.namespace_matches(self._first.home, selector):
+        elif selector is None or not attempt.objects.namespace_matches(self._first.home, selector):
             verdict = refused(
                 f"the ClusterQueue {name} does not take the namespace {self._first.home}"
             )
@@ -128,7 +122,7 @@ class Submission:
 
     def _by_quota(self, local: str, name: str, queue: ClusterQueue, tree: Tree) -> Admission:
         flavors = {
-            flavor: self._snapshot.find(FLAVORS, flavor)
+            flavor: self._attempt.objects.find(FLAVORS, flavor)
             for group in queue.groups
             for flavor in group.flavors
         }
@@ -173,8 +167,8 @@ class Submission:
         pod_set, resources = self._members[index]
         if pod_set.is_manifest and not pod_set.queueing.sees_pods:
             # On a template, a LimitRange's default request comes before the container's own limit.
-            defaults = defaults_of(self._snapshot, pod_set).requests
-            written = self._snapshot.workload.pod_sets[index].resources.containers
+            defaults = defaults_of(self._attempt, pod_set).requests
+            written = self._attempt.workload.pod_sets[index].resources.containers
             containers = tuple(
                 replace(now, requests=defaults | before.requests)
                 for now, before in zip(resources.containers, written, strict=True)
@@ -191,24 +185,26 @@ class Submission:
         def has_the_topology(flavor: Flavor) -> bool:
             if not pod_set.queueing.wants_topology:
                 return all_have_topology or not flavor.topology
-            levels = self._snapshot.find(TOPOLOGIES, flavor.topology) if flavor.topology else None
+            levels = (
+                self._attempt.objects.find(TOPOLOGIES, flavor.topology) if flavor.topology else None
+            )
             return levels is not None and set(pod_set.queueing.levels) <= set(levels)
 
-        self._snapshot.effort.spend(len(names) * (1 + len(terms or ())))
+        self._attempt.budget.spend(len(names) * (1 + len(terms or ())))
         return [
             n for n in names if suits(flavors[n], pod_set, terms) and has_the_topology(flavors[n])
         ]
 
     def _terms(self, pod_set: PodSet) -> Sequence[NodeTerm] | None:
         """A caller who names a model gives the pod its terms, and those steer the flavor."""
-        workload = self._snapshot.workload
+        workload = self._attempt.workload
         if not (pod_set.device and (workload.models or workload.min_memory_gb)):
             return pod_set.choice.terms
-        rows = [row for found in offered(self._snapshot, pod_set).wanted.values() for row in found]
+        rows = [row for found in usable_rows(self._attempt, pod_set)[0].values() for row in found]
         of_models = [
-            t for r in rows if not r.model.through_dra for t in model_terms(self._snapshot, r)
+            t for r in rows if not r.model.through_dra for t in model_terms(self._attempt, r)
         ]
-        self._snapshot.effort.spend(len(of_models) * len(pod_set.choice.terms or ()))
+        self._attempt.budget.spend(len(of_models) * len(pod_set.choice.terms or ()))
         return both(of_models or None, pod_set.choice.terms)
 
     def _most(self, assigner: Assigner) -> int | None:
@@ -216,7 +212,7 @@ class Submission:
             return None
 
         def is_refused(pods: int) -> bool:
-            self._snapshot.effort.spend(10 * len(self._counts) + 5 * assigner.retries)
+            self._attempt.budget.spend(10 * len(self._counts) + 5 * assigner.retries)
             return assigner.assign({**self._counts, self._main: pods}) is None
 
         if not is_refused(MOST_PODS):
@@ -291,7 +287,7 @@ class Submission:
     def _note_what_is_unsettled(
         self, name: str, queue: ClusterQueue, tree: Tree, verdict: Admission
     ) -> None:
-        relatives, stores = tree.relatives(name), self._snapshot.ledger.stores
+        relatives, stores = tree.relatives(name), self._attempt.ledger.stores
         if queue.parent and (stores[CLUSTER_QUEUES].unreadable or stores[COHORTS].unreadable):
             self._doubt("a queue or cohort that may lend to it cannot be understood")
         if any(other.is_strict_fifo and other.waiting for other in relatives):

@@ -1,78 +1,19 @@
-"""LimitRanges, as the API server applies them: defaults first, then the bounds."""
+"""A LimitRange's bounds, which the API server checks once its defaults are filled in."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from gpu_inventory.core.admission.result import Admission, Limit, in_words, refused, shown
-from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.requests import Millis
-from gpu_inventory.core.resources.quotas import LIMIT_RANGES, RangeItem
-from gpu_inventory.core.workload.attempt import Snapshot
-from gpu_inventory.core.workload.pod_sets import Container, PodResources, PodSet
-
-_AMBIGUOUS = Notice(
-    Reason.LIMIT_RANGE, "several LimitRanges give defaults, and any of them may win"
-)
+from gpu_inventory.core.resources.quotas import RangeItem
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
+from gpu_inventory.core.workload.steps.limit_ranges import ranges_of
 
 
-def ranges_of(snapshot: Snapshot, pod_set: PodSet) -> dict[str, tuple[RangeItem, ...]]:
-    if pod_set.namespace is None or pod_set.live_pod:
-        return {}
-    store, prefix = snapshot.read(LIMIT_RANGES), f"{pod_set.namespace}/"
-    sent = {
-        k.removeprefix(prefix): r
-        for k, r in snapshot.sent(LIMIT_RANGES).items()
-        if k.startswith(prefix)
-    }
-    return dict(
-        sorted(((store.by_namespace.get(pod_set.namespace, {}) if store else {}) | sent).items())
-    )
-
-
-def defaults_of(snapshot: Snapshot, pod_set: PodSet) -> Container:
-    merged = Container(requests={}, limits={})
-    for limits in ranges_of(snapshot, pod_set).values():
-        per_container = [limit for limit in limits if not limit.is_per_pod]
-        requests = {k: v for limit in per_container for k, v in limit.default_request.items()}
-        defaults = {k: v for limit in per_container for k, v in limit.default.items()}
-        for own, earlier in ((requests, merged.requests), (defaults, merged.limits)):
-            if any(earlier.get(name, amount) != amount for name, amount in own.items()):
-                snapshot.doubt(_AMBIGUOUS)
-        merged = Container(requests=requests | merged.requests, limits=defaults | merged.limits)
-    return merged
-
-
-def with_limit_ranges(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
-    defaults = defaults_of(snapshot, pod_set)
-    if not (defaults.requests or defaults.limits):
-        return pod_set
-    if not pod_set.is_manifest:  # It states its devices, though not by name.
-        defaults = Container(
-            requests={
-                name: n
-                for name, n in defaults.requests.items()
-                if not snapshot.ledger.naming.resource(name)
-            },
-            limits={
-                name: n
-                for name, n in defaults.limits.items()
-                if not snapshot.ledger.naming.resource(name)
-            },
-        )
-    containers = tuple(
-        replace(
-            c, requests=defaults.requests | c.limits | c.requests, limits=defaults.limits | c.limits
-        )
-        for c in pod_set.resources.containers
-    )
-    resources = replace(pod_set.resources, containers=containers)
-    return replace(pod_set, resources=resources, requests=resources.for_scheduler())
-
-
-def check_limit_ranges(snapshot: Snapshot, pod_set: PodSet, resources: PodResources) -> Admission:
-    ranges = ranges_of(snapshot, pod_set)
+def check_limit_ranges(attempt: Attempt, pod_set: PodSet, resources: PodResources) -> Admission:
+    ranges = ranges_of(attempt, pod_set)
     each = [(c.limits | c.requests, c.limits) for c in resources.containers]
     bare = replace(resources, overhead={})
     for name, limits in ranges.items():

@@ -2,22 +2,14 @@
 
 from collections.abc import Sequence
 
-from gpu_inventory.core.admission.result import (
-    Admission,
-    Limit,
-    QuotaKey,
-    in_words,
-    noun,
-    refused,
-    shown,
-)
+from gpu_inventory.core.admission.result import Admission, Limit, in_words, noun, refused, shown
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Notice, Requirement
+from gpu_inventory.core.basics.records import Notice, QuotaKey, Requirement
 from gpu_inventory.core.basics.requests import Millis, is_pod_level
 from gpu_inventory.core.basics.selectors import satisfies
 from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES
 from gpu_inventory.core.resources.quotas import QUOTAS, Quota
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
 CLASS_DEVICES = ".deviceclass.resource.k8s.io/devices"
@@ -37,21 +29,21 @@ _UNREAD_DEFAULT = Notice(
 
 
 def check_quotas(
-    snapshot: Snapshot, pods: Sequence[tuple[PodSet, PodResources] | None], main: int
+    attempt: Attempt, pods: Sequence[tuple[PodSet, PodResources] | None], main: int
 ) -> Admission:
     """`pods` has None for each set that is not checked."""
-    store, result = snapshot.read(QUOTAS), Admission()
+    store, result = attempt.objects.read(QUOTAS), Admission()
     namespaces = {pair[0].home for pair in pods if pair}
     for namespace in sorted(namespaces) if store else ():
         assert store is not None
         for name, quota in sorted(store.by_namespace.get(namespace, {}).items()):
             members = {i: pair for i, pair in enumerate(pods) if pair and pair[0].home == namespace}
-            result = result.and_also(_check(snapshot, f"{namespace}/{name}", quota, members, main))
+            result = result.and_also(_check(attempt, f"{namespace}/{name}", quota, members, main))
     return result
 
 
 def _check(
-    snapshot: Snapshot,
+    attempt: Attempt,
     key: str,
     quota: Quota,
     members: dict[int, tuple[PodSet, PodResources]],
@@ -62,7 +54,7 @@ def _check(
     once: Millis = {}
     for index, (pod_set, resources) in members.items():
         if pod_set.replicas and all(
-            _in_scope(snapshot, scope, pod_set, resources) for scope in quota.scopes
+            _in_scope(attempt, scope, pod_set, resources) for scope in quota.scopes
         ):
             if unstated := _unstated(quota, resources):
                 detail = f"the quota {name} wants every container to state {unstated}"
@@ -75,7 +67,7 @@ def _check(
                         available=None,
                     )
                     return refused(detail, limit)
-                snapshot.doubt(
+                attempt.doubt(
                     Notice(Reason.QUOTA, f"{detail}; send the manifest"), only_lowers=True
                 )
             usages[index] = _pod_usage(resources)
@@ -97,11 +89,11 @@ def _check(
         if not requested:
             continue
         if resource not in quota.used:
-            snapshot.doubt(
+            attempt.doubt(
                 Notice(Reason.QUOTA, f"the quota {name} has not counted its {resource} yet")
             )
         quota_key = QuotaKey("ResourceQuota", key, "", resource)
-        held = snapshot.ledger.held_quota.get(quota_key, 0)
+        held = attempt.scenario.expected_quota.get(quota_key, 0)
         available = max(0, hard - quota.used.get(resource, 0) - held)
         most = 0 if requested > available else None
         if main in each:
@@ -158,13 +150,13 @@ def _unstated(quota: Quota, resources: PodResources) -> str | None:
 
 
 def _in_scope(
-    snapshot: Snapshot, scope: Requirement, pod_set: PodSet, resources: PodResources
+    attempt: Attempt, scope: Requirement, pod_set: PodSet, resources: PodResources
 ) -> bool:
     amounts = (a for c in (*resources.containers, resources.pod) for a in (c.requests, c.limits))
     is_best_effort = not any(each.get("cpu") or each.get("memory") for each in amounts)
     if scope.key == "PriorityClass":
-        if not pod_set.priority_class and snapshot.read(PRIORITY_CLASSES) is None:
-            snapshot.doubt(_UNREAD_DEFAULT)
+        if not pod_set.priority_class and attempt.objects.read(PRIORITY_CLASSES) is None:
+            attempt.doubt(_UNREAD_DEFAULT)
         return satisfies(
             {scope.key: pod_set.priority_class} if pod_set.priority_class else {}, [scope]
         )

@@ -1,19 +1,9 @@
 """What admission says about a workload."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 from msgspec.structs import replace
 
-
-class QuotaKey(NamedTuple):
-    """One amount that a ResourceQuota or a ClusterQueue limits."""
-
-    kind: str
-    name: str
-    """`NAMESPACE/NAME` for a ResourceQuota."""
-    flavor: str
-    resource: str
+from gpu_inventory.core.basics.records import QuotaKey
 
 
 class Limit(Struct, frozen=True, kw_only=True):

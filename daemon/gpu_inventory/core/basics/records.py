@@ -29,6 +29,16 @@ class RowKey(NamedTuple):
     resource: str
 
 
+class QuotaKey(NamedTuple):
+    """One amount that a ResourceQuota or a ClusterQueue limits."""
+
+    kind: str
+    name: str
+    """`NAMESPACE/NAME` for a ResourceQuota."""
+    flavor: str
+    resource: str
+
+
 class Notice(Frozen, frozen=True):
     """Something that a person should know about an answer."""
 

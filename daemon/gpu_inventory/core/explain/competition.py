@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from gpu_inventory.core.accounts.pending import Asked, asked_for, counted_as
 from gpu_inventory.core.basics.selectors import tolerated
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 
 
 def pending_and_competing(
-    snapshot: Snapshot, resource: str | None, nodes: Collection[str]
+    attempt: Attempt, resource: str | None, nodes: Collection[str]
 ) -> tuple[int, int]:
-    """What waits for the resource and is not gated, and the part that could use those nodes."""
-    ledger = snapshot.ledger
+    """The devices that ungated pods wait for, and the part of them that could use those nodes."""
+    ledger = attempt.ledger
     if resource is None or not ledger.pods.demands:
         return 0, 0
     names = {resource, counted_as(ledger, resource)}
@@ -20,11 +20,11 @@ def pending_and_competing(
     # Nodes that agree in their taints and their size are the same to a pod that may select them.
     alike: dict[tuple[object, int], list[str]] = {}
     for name in nodes:
-        view = snapshot.nodes[name]
+        view = attempt.scenario.nodes[name]
         size = max((account.allocatable for account in view.accounts), default=0)
         alike.setdefault((view.node.blocking_taints, size), []).append(name)
     kinds = [
-        (snapshot.nodes[n[0]].node.blocking_taints, size, index.named(n))
+        (attempt.scenario.nodes[n[0]].node.blocking_taints, size, index.named(n))
         for (_, size), n in alike.items()
     ]
 

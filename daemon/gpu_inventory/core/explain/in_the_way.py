@@ -1,96 +1,43 @@
-"""The pods that would have to leave."""
+"""For a no: a few pods whose leaving would make it a yes."""
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
 
-from gpu_inventory.core.basics.records import Requests
-from gpu_inventory.core.basics.tallies import tally
-from gpu_inventory.core.placement.scan import Devices, Scan
-from gpu_inventory.core.placement.search import SearchResult
-from gpu_inventory.core.resources.pods import Pod
-from gpu_inventory.core.workload.attempt import Snapshot
-from gpu_inventory.core.workload.pod_sets import PodSet
+from gpu_inventory.core.placement.partial import Feasible
+from gpu_inventory.core.placement.scan import Devices
+from gpu_inventory.core.placement.search import SearchResult, search
+from gpu_inventory.core.placement.victims import Victim, fewest, pods_on, shortfall
+from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.whatif.scenario import Scenario
+from gpu_inventory.core.workload.attempt import Attempt
 
 MOST_PODS = 20
 _MOST_NODES = 40
 
 
-class Victim(NamedTuple):
-    key: str
-    pod: Pod
-    devices: int
+def in_the_way(attempt: Attempt, result: SearchResult, main: int) -> list[Victim]:
+    """The list with the fewest devices, of those after which the workload really fits."""
+    own, pod_sets, ways = result.sets[main], [each.pod_set for each in result.sets], []
+    with suppress(TooCostly):
+        for model, feasible in own.by_model.items():
+            is_chosen = model == result.models[main]
+            has = result.placement.max_replicas if is_chosen else feasible.total
+            for more in range(min(len(pod_sets), 3)):  # The other roles may need room too.
+                attempt.budget.spend(4000)
+                victims = _would_make_room(
+                    attempt.scenario, feasible, own.pod_set.replicas - has + more
+                )
+                without = attempt.scenario.without_pods({v.key: v.pod for v in victims})
+                if victims and search(attempt.what_if(without), pod_sets, main).placement.fits:
+                    ways.append(victims)
+                    break
+    return min(ways, key=lambda way: _cost(way)[0], default=[])
 
 
-def _victims_on(snapshot: Snapshot, node: str) -> list[Victim]:
-    holders = snapshot.nodes[node].holders
-    return [
-        Victim(key, pod, sum(holders[key].counts.values()) if key in holders else 0)
-        for key, pod in snapshot.ledger.pods.on_node.get(node, {}).items()
-    ]
-
-
-def _gives(snapshot: Snapshot, victim: Victim) -> dict[object, int]:
-    """Resources by their names, and devices by their rows."""
-    holder = snapshot.nodes[victim.pod.node or ""].holders.get(victim.key)
-    return dict([*victim.pod.requests, *(holder.counts.items() if holder else ())])
-
-
-def _shortfall(
-    snapshot: Snapshot, node: str, loads: Iterable[tuple[Requests, Devices, int]]
-) -> dict[object, int]:
-    """What the node lacks as it is now, to take that many pods of each kind."""
-    view, change = snapshot.nodes[node], snapshot.changes.get(node, {})
-    needed: dict[object, int] = {}
-    for others, devices, pods in loads:
-        for resource, amount in others:
-            tally(needed, resource, amount * pods)
-        if devices.row:
-            tally(needed, devices.row, -(-devices.each * pods // devices.per_device))
-    have: dict[object, int] = {name: idle + change.get(name, 0) for name, idle in view.idle.items()}
-    have |= {a.key: a.spare - a.held + change.get(a.key.resource, 0) for a in view.accounts}
-    return {what: n - have.get(what, 0) for what, n in needed.items() if n > have.get(what, 0)}
-
-
-def _fewest(
-    snapshot: Snapshot, lacking: Mapping[object, int], order: Sequence[Victim]
-) -> list[Victim] | None:
-    """Take pods in that order until nothing lacks, then let back those that need not go."""
-    left, chosen = dict(lacking), []
-    for victim in order:
-        gives = _gives(snapshot, victim)
-        if any(amount > 0 and what in gives for what, amount in left.items()):
-            chosen.append((victim, gives))
-            left = {what: amount - gives.get(what, 0) for what, amount in left.items()}
-    if any(amount > 0 for amount in left.values()):
-        return None
-    needed = []
-    for victim, gives in reversed(chosen):
-        back = {what: amount + gives.get(what, 0) for what, amount in left.items()}
-        if any(amount > 0 for amount in back.values()):
-            needed.append(victim)
-        else:
-            left = back
-    return needed
-
-
-def evicted_for(plain: Snapshot, evicting: Snapshot, choice: SearchResult) -> list[Victim]:
-    """For a yes: the pods that its placement needs gone, lowest priorities first."""
-    loads: dict[str, list[tuple[Requests, Devices, int]]] = {}
-    for placement in choice.placement.by_set:
-        for node, (pods, group) in placement.items():
-            loads.setdefault(node, []).append((group.others, group.devices, pods))
-    found = []
-    for node, load in loads.items():
-        if lacking := _shortfall(plain, node, load):
-            gone = [v for v in _victims_on(plain, node) if evicting.is_gone(v.key, v.pod)]
-            gone.sort(key=lambda victim: (victim.pod.priority, victim.devices, victim.key))
-            found += _fewest(plain, lacking, gone) or gone
-    return sorted(found, key=lambda victim: victim.key)
-
-
-def would_make_room(snapshot: Snapshot, pod_set: PodSet, scan: Scan, replicas: int) -> list[Victim]:
-    """For a no: pods with few devices, whose leaving gives that many more replicas a place."""
+def _would_make_room(scenario: Scenario, feasible: Feasible, replicas: int) -> list[Victim]:
+    """Pods with few devices, whose leaving gives that many more replicas a place."""
+    pod_set, scan = feasible.pod_set, feasible.scan
     covered = pod_set.device.covers if pod_set.device else ()
     others = tuple(pair for pair in pod_set.requests if pair[0] not in covered)
     nearest = sorted(scan.short, key=lambda pair: -(pair[0].spare % max(1, pair[0].each)))
@@ -101,17 +48,14 @@ def would_make_room(snapshot: Snapshot, pod_set: PodSet, scan: Scan, replicas: i
     chosen: dict[str, list[Victim]] = {name: [] for name in nodes}
 
     def for_one_more(node: str) -> list[Victim] | None:
-        lacking = _shortfall(snapshot, node, [(others, nodes[node], rooms.get(node, 0) + 1)])
-        present = [
-            victim
-            for victim in _victims_on(snapshot, node)
-            if not (victim.pod.traits.is_daemon or snapshot.is_gone(victim.key, victim.pod))
-        ]
+        view = scenario.nodes[node]
+        lacking = shortfall(view, [(others, nodes[node], rooms.get(node, 0) + 1)])
+        present = [victim for victim in pods_on(scenario, node) if not victim.pod.traits.is_daemon]
         present.sort(key=lambda victim: (victim.devices, victim.pod.priority, victim.key))
         # The one smallest pod that is enough may hold less than several smaller ones.
-        alone = next(filter(None, (_fewest(snapshot, lacking, [v]) for v in present[:110])), None)
-        several = _fewest(snapshot, lacking, present)
-        ways = [way for way in (alone, several) if way is not None]
+        alone = next(filter(None, (fewest(view, lacking, [v]) for v in present[:110])), None)
+        several = fewest(view, lacking, present)
+        ways = [_with_sharers(way, present) for way in (alone, several) if way is not None]
         return min(ways, key=_cost, default=None)
 
     offers = {node: way for node in nodes if (way := for_one_more(node)) is not None}
@@ -124,6 +68,13 @@ def would_make_room(snapshot: Snapshot, pod_set: PodSet, scan: Scan, replicas: i
             offers[node] = way
     found = sorted((v for victims in chosen.values() for v in victims), key=lambda v: v.key)
     return found if replicas <= 0 and len(found) <= MOST_PODS else []
+
+
+def _with_sharers(victims: list[Victim], present: Sequence[Victim]) -> list[Victim]:
+    """A claim's devices come free only once all the pods that share it have left."""
+    claims = {claim for v in victims if v.pod.detail for claim in v.pod.detail.claims}
+    sharers = (v for v in present if v.pod.detail and not claims.isdisjoint(v.pod.detail.claims))
+    return list({v.key: v for v in (*victims, *sharers)}.values()) if claims else victims
 
 
 def _cost(victims: Sequence[Victim]) -> tuple[int, int]:

@@ -6,14 +6,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.node_view import NodeView, build_view
-from gpu_inventory.core.accounts.view import View
 from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.basics.selectors import satisfies
 from gpu_inventory.core.growth.pools import Pools
 from gpu_inventory.core.growth.shapes import HOSTNAME, Pool, Shape, Source, new_node
+from gpu_inventory.core.placement.preemption import asked_evictions, scenario_for
 from gpu_inventory.core.placement.search import SearchResult, search
 from gpu_inventory.core.resources.spec import Resource, S, Stores
-from gpu_inventory.core.workload.attempt import Snapshot, TooCostly
+from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 _MOST_TRIED_NODES = 128
@@ -36,7 +37,7 @@ def _no_objects(resource: Resource[S]) -> S:
 
 
 def growth_for(
-    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, pools: Pools, *, is_refused: bool
+    attempt: Attempt, pod_sets: Sequence[PodSet], main: int, pools: Pools, *, is_refused: bool
 ) -> Growth | None:
     if pools.source is None:
         return None
@@ -44,10 +45,11 @@ def growth_for(
         return Growth(
             possible=False, source=pools.source, detail="admission refuses it, with any nodes"
         )
+    attempt.scenario = scenario_for(attempt, pod_sets, asked_evictions(attempt, pod_sets))
     found = []
     for pool in pools.pools:
         try:
-            found.append(_with_pool(snapshot, pod_sets, main, pool))
+            found.append(_with_pool(attempt, pod_sets, main, pool))
         except TooCostly:
             detail = "the pools are too many to try with this workload"
             found.append(Growth(possible=None, source=pool.source, detail=detail))
@@ -60,20 +62,20 @@ def growth_for(
 
 
 def _with_pool(
-    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, pool: Pool
+    attempt: Attempt, pod_sets: Sequence[PodSet], main: int, pool: Pool
 ) -> Growth | None:
     who = f"pool {pool.name}" if pool.name else "the autoscaler"
     if pool.shape is None:
         detail = f"what {who} could add is not known: {pool.hindrance}"
         return Growth(possible=None, source=pool.source, pool=pool.name, detail=detail)
-    template = _template(snapshot, _suited(pool, pool.shape, pod_sets[main]))
+    template = _template(attempt, _suited(pool, pool.shape, pod_sets[main]))
     if template is None or (pod_sets[main].device and not template.accounts):
         return None
-    needed = _nodes_needed(snapshot, pod_sets, main, template)
+    needed = _nodes_needed(attempt, pod_sets, main, template)
     if needed is None:
         return None
-    nodes, choice = needed
-    model = choice.models[main]
+    nodes, result = needed
+    model = result.models[main]
     amount = f"{nodes} node" if nodes == 1 else f"{nodes} nodes"
     if pool.hindrance:
         possible, detail = False, f"it needs {amount} of {who}, but {pool.hindrance}"
@@ -109,8 +111,8 @@ def _suited(pool: Pool, shape: Shape, pod_set: PodSet) -> Shape:
     return replace(shape, labels=labels)
 
 
-def _template(snapshot: Snapshot, shape: Shape) -> NodeView | None:
-    ledger = snapshot.ledger
+def _template(attempt: Attempt, shape: Shape) -> NodeView | None:
+    ledger = attempt.ledger
     allocatable = dict(shape.allocatable)
     for pod in ledger.pods.on_node.get(shape.member or "", {}).values():
         for resource, amount in pod.requests if pod.traits.is_daemon else ():
@@ -120,18 +122,16 @@ def _template(snapshot: Snapshot, shape: Shape) -> NodeView | None:
 
 
 def _nodes_needed(
-    snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int, template: NodeView
+    attempt: Attempt, pod_sets: Sequence[PodSet], main: int, template: NodeView
 ) -> tuple[int, SearchResult] | None:
     def with_nodes(count: int) -> SearchResult:
-        snapshot.effort.spend(200 + 15 * count)
-        added = View()
+        attempt.budget.spend(200 + 15 * count)
+        added = []
         for number in range(count):
             name = f"(new {number})"
             node = replace(template.node, name=name, labels=template.node.labels | {HOSTNAME: name})
-            added.put(name, replace(template, node=node))
-        fork = snapshot.fork()
-        fork.add_nodes(added)
-        return search(fork, pod_sets, main)
+            added.append(replace(template, node=node))
+        return search(attempt.what_if(attempt.scenario.with_nodes(added)), pod_sets, main)
 
     most = min(sum(pod_set.replicas for pod_set in pod_sets), _MOST_TRIED_NODES)
     best = with_nodes(most)
@@ -145,8 +145,8 @@ def _nodes_needed(
     too_few = 0
     while most - too_few > 1:
         middle = (most + too_few) // 2
-        if (choice := with_nodes(middle)).placement.fits:
-            most, best = middle, choice
+        if (result := with_nodes(middle)).placement.fits:
+            most, best = middle, result
         else:
             too_few = middle
     return most, best

@@ -1,14 +1,16 @@
 """A hold, as it is kept and stored. Its times are in seconds since 1970."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
-from gpu_inventory.core.admission.result import QuotaKey
-from gpu_inventory.core.basics.records import Pairs, Requests, RowKey
-from gpu_inventory.core.placement.result import Fit, SetFit
+from gpu_inventory.core.admission.result import Admission
+from gpu_inventory.core.basics.quantity import ceil_div
+from gpu_inventory.core.basics.records import Pairs, QuotaKey, Requests, RowKey
+from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.resources.pod_traits import PLAIN, Traits
 
 
@@ -73,15 +75,17 @@ class Hold(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return now < self.expires and not (self.is_released or self.is_all_bound)
 
 
-def held_sets(fit: Fit, ledger: Ledger, has_templates: list[bool]) -> tuple[HeldSet, ...]:
-    charges = fit.admission.charges if fit.admission else ()
+def held_sets(
+    sets: Sequence[SetFit], admission: Admission | None, ledger: Ledger, has_templates: list[bool]
+) -> tuple[HeldSet, ...]:
+    charges = admission.charges if admission else ()
     return tuple(
         replace(
             _held_set(placed, ledger),
             has_template=has_template,
             charges=tuple(Charge(key, each) for of_set, key, each in charges if of_set == index),
         )
-        for index, (placed, has_template) in enumerate(zip(fit.sets, has_templates, strict=True))
+        for index, (placed, has_template) in enumerate(zip(sets, has_templates, strict=True))
     )
 
 
@@ -89,7 +93,7 @@ def _held_set(placed: SetFit, ledger: Ledger) -> HeldSet:
     pod_set, places, others = placed.pod_set, [], placed.pod_set.requests
     for name, (_, group) in placed.placement.items():
         devices, others = group.devices, group.others
-        each = -(-devices.each // devices.per_device)
+        each = ceil_div(devices.each, devices.per_device)
         room = min(group.room, pod_set.replicas)
         places.append(Place(name, ledger.view.nodes[name].node.uid, room, devices.row, each))
     return HeldSet(

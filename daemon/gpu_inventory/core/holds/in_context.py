@@ -1,21 +1,23 @@
 """The holds that bear on one context's ledger."""
 
-from gpu_inventory.core.accounts.ledger import Ledger
-from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.records import QuotaKey
 from gpu_inventory.core.holds.hold import Hold
 from gpu_inventory.core.holds.progress import HoldProgress
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, FlavorResource
 from gpu_inventory.core.resources.nodes import NODES
+from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.resources.quotas import QUOTAS
+from gpu_inventory.core.whatif.kept import KeptScenario
 
 FIGURE_SECONDS = 5
 """How long after a pod its quota's figure may still lack it. Then it is taken to be there."""
 
 
 class ContextHolds:
-    def __init__(self, context: str, ledger: Ledger, linger_seconds: float) -> None:
+    def __init__(self, context: str, kept: KeptScenario, linger_seconds: float) -> None:
         self.context = context
-        self.ledger = ledger
+        self.kept = kept
+        self.ledger = kept.ledger
         self.linger_seconds = linger_seconds
         """How long a bound pod may stay unseen here while the context is live."""
         self.progress: dict[str, HoldProgress] = {}
@@ -25,6 +27,15 @@ class ContextHolds:
         self.seen_nodes = -1
         self._explained: dict[QuotaKey, int] = {}
         """How much of each figure is not from the holds that still wait for it."""
+        self.news: dict[str, list[Pod]] = {}
+        """The holds whose pods have changed, each with those that were bound and have ended."""
+        self.ledger.record_observers.append(self._note_pod)
+
+    def _note_pod(self, old: object, new: object) -> None:
+        if type(new) is Pod and new.hold:
+            self.news.setdefault(new.hold.hold_id, [])
+        elif type(old) is Pod and old.hold and old.node:
+            self.news.setdefault(old.hold.hold_id, []).append(old)
 
     def concerns(self, hold: Hold) -> bool:
         """Nodes are known by UID, so two contexts of one cluster share a hold."""
@@ -36,9 +47,9 @@ class ContextHolds:
         return False
 
     def open(self, hold: Hold) -> None:
-        self.progress[hold.id] = HoldProgress(self.ledger)
+        self.progress[hold.id] = HoldProgress(self.kept)
         for key, _ in (charge for held in hold.sets for charge in held.charges):
-            if key not in self.ledger.held_quota:
+            if key not in self.kept.expected_quota:
                 self._explained[key] = self._figure(key)
 
     def close(self, hold_id: str) -> None:

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from gpu_inventory.core.accounts.ledger import Ledger
-from gpu_inventory.core.accounts.node_view import Reservation
+from gpu_inventory.core.accounts.node_view import Expected
 from gpu_inventory.core.accounts.pending import in_devices, wanted_by
-from gpu_inventory.core.admission.result import QuotaKey
+from gpu_inventory.core.basics.records import QuotaKey
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.holds.hold import Binding, HeldSet, Hold
 from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.whatif.kept import KeptScenario
 
 
 class HoldProgress:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, kept: KeptScenario) -> None:
+        self.ledger = kept.ledger
+        self._kept = kept
         self.created: dict[str, int] = {}
         """The set of each pod that has been seen past its gates, by the pod's UID."""
         self.created_at = 0.0
@@ -23,7 +24,7 @@ class HoldProgress:
         """A pod is bound, and the claim that gives it its devices has not been seen."""
         self.in_figure: Counter[QuotaKey] = Counter()
         """The quota that the cluster's own figure has by now."""
-        self.reservations: dict[tuple[str, str], Reservation] = {}
+        self.expected: dict[tuple[str, str], Expected] = {}
         self.quota: dict[QuotaKey, int] = {}
 
     def look(self, hold: Hold, departed: Iterable[Pod], now: float) -> dict[str, Binding]:
@@ -100,7 +101,7 @@ class HoldProgress:
 
     def post(self, hold: Hold, now: float, linger_seconds: float) -> None:
         """Bring the ledger up to date."""
-        is_active, reservations = hold.is_active(now), dict[tuple[str, str], Reservation]()
+        is_active, expected = hold.is_active(now), dict[tuple[str, str], Expected]()
         quota = dict(
             self.charged(hold) if not is_active and any(h.charges for h in hold.sets) else {}
         )
@@ -112,30 +113,30 @@ class HoldProgress:
                 if uid not in self.bound and now < b.at + linger_seconds
             )
             unbound = held.replicas - len(own) if is_active else 0
-            for node, reservation in _reservations(
+            for node, pods in _expected_by_node(
                 held, unbound, Counter(b.node for b in own.values()), unseen
             ):
-                reservations[node, f"{hold.id}/{index}"] = reservation
+                expected[node, f"{hold.id}/{index}"] = pods
             for key, each in held.charges if is_active else ():
                 tally(quota, key, each * held.replicas)
         quota = {
             key: left for key, amount in quota.items() if (left := amount - self.in_figure[key]) > 0
         }
-        self.set_aside(reservations, quota)
+        self.set_aside(expected, quota)
 
     def set_aside(
-        self, reservations: dict[tuple[str, str], Reservation], quota: dict[QuotaKey, int]
+        self, expected: dict[tuple[str, str], Expected], quota: dict[QuotaKey, int]
     ) -> None:
-        for place in reservations.keys() | self.reservations.keys():
-            self.ledger.reserve(*place, reservations.get(place))
+        for place in expected.keys() | self.expected.keys():
+            self._kept.expect(*place, expected.get(place))
         for key in quota.keys() | self.quota.keys():
-            self.ledger.hold_quota(key, quota.get(key, 0) - self.quota.get(key, 0))
-        self.reservations, self.quota = reservations, quota
+            self._kept.expect_quota(key, quota.get(key, 0) - self.quota.get(key, 0))
+        self.expected, self.quota = expected, quota
 
 
-def _reservations(
+def _expected_by_node(
     held: HeldSet, unbound: int, bound_on: Counter[str], unseen_on: Counter[str]
-) -> Iterable[tuple[str, Reservation]]:
+) -> Iterable[tuple[str, Expected]]:
     """Affinity cannot say how many pods go to a node, so each keeps room for all it could get."""
     places = {place.node: place for place in held.places}
     for node in places.keys() | unseen_on.keys() if places else ():
@@ -155,12 +156,11 @@ def _reservations(
             uid = place.node_uid if place else ""
             yield (
                 node,
-                Reservation(
+                Expected(
                     pod=pod,
                     node_uid=uid,
                     replicas=replicas,
                     more=more,
-                    row=like.row,
-                    devices_each=like.devices_each,
+                    devices=((like.row, like.devices_each),) if like.row else (),
                 ),
             )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gpu_inventory.core.holds.hold import Hold
 from gpu_inventory.core.holds.in_context import ContextHolds
 from gpu_inventory.core.resources.nodes import NODES
+from gpu_inventory.core.whatif.kept import KeptScenario
 
 Outcome: TypeAlias = Literal["bound", "released", "expired", "refused"]
 
@@ -29,10 +30,13 @@ class HoldRegistry:
         self._due: list[tuple[float, str]] = []
         self._checked_at = 0.0
 
-    def set_contexts(self, contexts: Iterable[ContextHolds]) -> None:
-        """A ledger that stays keeps the context that it has."""
-        present = {context.ledger: context for context in self._contexts}
-        self._contexts = [present.get(context.ledger, context) for context in contexts]
+    def set_contexts(self, contexts: Iterable[tuple[str, KeptScenario, float]]) -> None:
+        """Each is a name, a scenario and its `linger_seconds`. One that stays keeps its state."""
+        present = {context.kept: context for context in self._contexts}
+        self._contexts = [
+            present.get(kept) or ContextHolds(name, kept, linger_seconds)
+            for name, kept, linger_seconds in contexts
+        ]
 
     def listed(self) -> Iterator[Hold]:
         return (hold for hold in self.by_id.values() if hold.id in self.active)
@@ -83,20 +87,18 @@ class HoldRegistry:
             touched.add(heapq.heappop(self._due)[1])
         for context in self._contexts:
             if context.seen_revision != context.ledger.revision or (is_time and context.unsettled):
-                touched.update(
-                    context.ledger.hold_news, context.unsettled, self._follow_nodes(context, now)
-                )
+                touched.update(context.news, context.unsettled, self._follow_nodes(context, now))
                 context.seen_revision = context.ledger.revision
         for hold_id in sorted(touched & self.by_id.keys(), key=lambda id_: self.by_id[id_].created):
             self._update(hold_id, now)
         for context in self._contexts if touched else ():
-            context.ledger.hold_news.clear()
+            context.news.clear()
 
     def forget_news(self) -> None:
         """Pods may carry the label of a hold that has ended."""
         for context in self._contexts:
-            for hold_id in context.ledger.hold_news.keys() - self.by_id.keys():
-                del context.ledger.hold_news[hold_id]
+            for hold_id in context.news.keys() - self.by_id.keys():
+                del context.news[hold_id]
 
     def _follow_nodes(self, context: ContextHolds, now: float) -> Iterator[str]:
         """A context may get a hold's nodes late, as after a restart, or lose them."""
@@ -116,7 +118,7 @@ class HoldRegistry:
     def _update(self, hold_id: str, now: float) -> None:
         hold, contexts = self.by_id[hold_id], [d for d in self._contexts if hold_id in d.progress]
         for context in contexts:
-            departed = context.ledger.hold_news.pop(hold_id, ())
+            departed = context.news.pop(hold_id, ())
             found = context.progress[hold_id].look(hold, departed, now)
             if found and hold.is_active(now):
                 hold = self.by_id[hold_id] = replace(hold, bound=hold.bound | found)

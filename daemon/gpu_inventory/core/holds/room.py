@@ -4,11 +4,12 @@ Affinity cannot say how many pods go to a node, and the scheduler sees held room
 is safe for a pod set only if no more of its pods could land there than it has been given room for.
 """
 
-from gpu_inventory.core.basics.reasons import Reason
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.scan import NodeGroup
 from gpu_inventory.core.placement.search import SearchResult, search
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 _MAY_TRESPASS = Notice(
@@ -18,34 +19,45 @@ _MAY_TRESPASS = Notice(
 )
 
 
-def clear_of_other_holds(snapshot: Snapshot, choice: SearchResult, main: int) -> SearchResult:
-    pod_sets, reserved = [each.pod_set for each in choice.sets], snapshot.ledger.reservations
+_AVOIDED = Rejection(
+    NodeReason.HELD,
+    "has room that another job holds",
+    "have room that another job holds",
+    "with held room",
+)
+
+
+def clear_of_other_holds(attempt: Attempt, result: SearchResult, main: int) -> SearchResult:
+    """The result itself if it is safe; else one on safe nodes; else itself, with a doubt."""
+    pod_sets, held = [each.pod_set for each in result.sets], attempt.kept.expected.keys()
     if not any(
-        name in reserved and _could_trespass(snapshot, pod_set, name, group)
-        for pod_set, placement in zip(pod_sets, choice.placement.by_set, strict=True)
-        for name, (_, group) in placement.items()
+        name in held and _could_trespass(attempt, pod_set, name, group)
+        for pod_set, by_node in zip(pod_sets, result.placement.by_set, strict=True)
+        for name, (_, group) in by_node.items()
     ):
-        return choice
-    fork = snapshot.fork()
-    for each in choice.sets:
-        groups = (group for option in each.by_model.values() for group in option.scan.groups)
-        for group in (group for group in groups if group.room < each.pod_set.replicas):
-            for name in reserved.keys() & group.names:
-                if _could_trespass(snapshot, each.pod_set, name, group):
-                    fork.close(name)
-    safe = search(fork, pod_sets, main)
+        return result
+    unsafe = {
+        name
+        for each in result.sets
+        for feasible in each.by_model.values()
+        for group in feasible.scan.groups
+        if group.room < each.pod_set.replicas
+        for name in held & group.names
+        if _could_trespass(attempt, each.pod_set, name, group)
+    }
+    safe = search(attempt.what_if(attempt.scenario.without_nodes(unsafe, _AVOIDED)), pod_sets, main)
     if safe.placement.fits:
         return safe
-    choice.doubts.append(_MAY_TRESPASS)
-    return choice
+    result.doubts.append(_MAY_TRESPASS)
+    return result
 
 
-def _could_trespass(snapshot: Snapshot, pod_set: PodSet, name: str, group: NodeGroup) -> bool:
+def _could_trespass(attempt: Attempt, pod_set: PodSet, name: str, group: NodeGroup) -> bool:
+    """Whether the scheduler, which sees no holds, finds room there for one pod more than we do."""
     if group.room >= pod_set.replicas:
         return False
-    view, devices, pods = snapshot.nodes[name], group.devices, group.room + 1
-    held = sum(account.held for account in view.accounts if account.key == devices.row)
-    return devices.spare + held * devices.per_device >= pods * devices.each and all(
-        view.node.allocatable.get(resource, 0) - view.used.get(resource, 0) >= pods * amount
-        for resource, amount in group.others
+    view, devices, pods = attempt.ledger.view.nodes[name], group.devices, group.room + 1
+    spare = sum(a.spare for a in view.accounts if a.key == devices.row) * devices.per_device
+    return max(spare, devices.spare) >= pods * devices.each and all(
+        view.idle.get(resource, 0) >= pods * amount for resource, amount in group.others
     )

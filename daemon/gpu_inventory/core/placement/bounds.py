@@ -7,7 +7,7 @@ from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.placement.partial import Feasible
 from gpu_inventory.core.placement.rules import Apart, Balanced, Rule, Together
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 
 _Rooms: TypeAlias = dict[str, int]
 
@@ -26,20 +26,22 @@ class _Cap(NamedTuple):
     """None is one for each."""
 
 
-def bounds(snapshot: Snapshot, feasible: Feasible, own: int) -> Bounds:
+def bounds(attempt: Attempt, feasible: Feasible, own: int) -> Bounds:
     """With no pod of another set in the way. A rule that others can open leaves `least` at zero."""
     if not feasible.rules:
         return Bounds(feasible.total, feasible.total)
     rooms = {name: group.room for name, group in feasible.by_node.items()}
-    snapshot.effort.spend(2 * len(rooms) * len(feasible.rules))
+    attempt.budget.spend(2 * len(rooms) * len(feasible.rules))
     alone = [rule for rule in feasible.rules if rule.fed_by == {own}]
     aparts = [rule for rule in feasible.rules if isinstance(rule, Apart) and own in rule.fed_by]
-    caps = [_Cap(_domains(rule, rooms, snapshot.nodes), None) for rule in aparts]
+    caps = [_Cap(_domains(rule, rooms, attempt.scenario.nodes), None) for rule in aparts]
     spreads = [rule for rule in alone if isinstance(rule, Balanced)]
     togethers = [rule for rule in alone if isinstance(rule, Together)]
-    parts = split(rooms, togethers, snapshot.nodes).values() if togethers else [rooms]
-    snapshot.effort.spend(len(parts) * sum(len(spread.counts) for spread in spreads) // 8)
-    found = [_with_spreads(part, caps, spreads, snapshot.nodes) for part in parts] or [Bounds(0, 0)]
+    parts = split(rooms, togethers, attempt.scenario.nodes).values() if togethers else [rooms]
+    attempt.budget.spend(len(parts) * sum(len(spread.counts) for spread in spreads) // 8)
+    found = [_with_spreads(part, caps, spreads, attempt.scenario.nodes) for part in parts] or [
+        Bounds(0, 0)
+    ]
     rests_on_others = any(r not in alone and not isinstance(r, Apart) for r in feasible.rules)
     least = 0 if rests_on_others else min(part.least for part in found)
     return Bounds(least, max(part.most for part in found))

@@ -11,11 +11,11 @@ from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.placement.filters import filters_for
 from gpu_inventory.core.placement.filters.base import FilterInput
 from gpu_inventory.core.placement.filters.node_selector import selected
-from gpu_inventory.core.placement.models import offered
+from gpu_inventory.core.placement.models import usable_rows
 from gpu_inventory.core.placement.partial import Feasible
-from gpu_inventory.core.placement.scan import NodeGroup, Scan, Scanner
+from gpu_inventory.core.placement.scan import NodeGroup, Scanner
 from gpu_inventory.core.placement.selector_terms import landing_terms
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 ModelKey = tuple[str, str] | None
@@ -23,75 +23,68 @@ ModelKey = tuple[str, str] | None
 
 
 @dataclass
-class Option:
-    rows: list[Row]
-    scan: Scan
-    feasible: Feasible
-
-
-@dataclass
 class SetByModel:
+    """A pod set, with its feasible nodes on each model that it may have."""
+
     pod_set: PodSet
-    by_model: dict[ModelKey, Option] = field(default_factory=dict)
+    by_model: dict[ModelKey, Feasible] = field(default_factory=dict)
     selectable: set[ModelKey] = field(default_factory=set)
     """The models of which its own selectors leave it a node."""
-    if_it_fails: list[Notice] = field(default_factory=list)
+    doubts_of_a_no: list[Notice] = field(default_factory=list)
 
-    def option(self, model: ModelKey) -> Option:
-        return self.by_model.get(model) or Option([], Scan(), Feasible(self.pod_set, [], []))
+    def on(self, model: ModelKey) -> Feasible:
+        return self.by_model.get(model) or Feasible(self.pod_set, [], [])
 
     def anywhere(self, like: Feasible) -> Feasible:
-        """As the scheduler sees it, which knows nothing of models."""
-        groups = [group for option in self.by_model.values() for group in option.scan.groups]
+        """Its feasible nodes of all models together, since the scheduler knows no models."""
+        groups = [group for one in self.by_model.values() for group in one.scan.groups]
         return Feasible(self.pod_set, groups, like.rules)
 
 
-def scan_by_model(snapshot: Snapshot, pod_sets: Sequence[PodSet], index: int) -> SetByModel:
+def scan_by_model(attempt: Attempt, pod_sets: Sequence[PodSet], index: int) -> SetByModel:
     pod_set, found = pod_sets[index], SetByModel(pod_sets[index])
-    given = FilterInput(snapshot, pod_sets, index)
+    given = FilterInput(attempt, pod_sets, index)
     filters = filters_for(given)
     wanted: dict[ModelKey, list[Row]] = {None: []}
     if pod_set.device:
-        by_model, unasked = offered(snapshot, pod_set)
+        by_model, unasked = usable_rows(attempt, pod_set)
         wanted = {**by_model}  # type: ignore[dict-item]
         for row in unasked:
             if Scanner(given, filters).scan([row]).groups:
                 detail = f"the scheduler could put it on {row.model.name}; ask for that model"
-                found.if_it_fails.append(Notice(Reason.FRACTION, detail))
-    own_choice = selected(snapshot, pod_set) if len(pod_sets) > 1 else None
+                found.doubts_of_a_no.append(Notice(Reason.FRACTION, detail))
+    own_choice = selected(attempt, pod_set) if len(pod_sets) > 1 else None
     for model, rows in wanted.items():
-        if rows and pod_set.spread and snapshot.workload.is_pinned:
+        if rows and pod_set.spread and attempt.workload.is_pinned:
             # A spread counts only the nodes that the pod's affinity allows.
-            terms = tuple(landing_terms(snapshot, pod_set, rows, ()))
+            terms = tuple(landing_terms(attempt, pod_set, rows, ()))
             pinned = replace(pod_set, choice=replace(pod_set.choice, terms=terms))
-            given = FilterInput(
-                snapshot, [*pod_sets[:index], pinned, *pod_sets[index + 1 :]], index
-            )
+            given = FilterInput(attempt, [*pod_sets[:index], pinned, *pod_sets[index + 1 :]], index)
             filters = filters_for(given)
         scan = Scanner(given, filters).scan(rows if model else None)
         if scan.assumed and not model:
             # A helper keeps off the accelerators' tainted nodes, as long as it has room elsewhere.
-            strict = FilterInput(snapshot, pod_sets, index, assumes_tolerations=False)
+            strict = FilterInput(attempt, pod_sets, index, assumes_tolerations=False)
             plain = Scanner(strict, filters_for(strict)).scan(None)
             if Feasible(pod_set, plain.groups, []).total >= pod_set.replicas:
                 scan = plain
         rules = [rule for each in filters for rule in each.rules]
         groups = (
-            _whole_slices(snapshot, scan.groups, *pod_set.slices) if pod_set.slices else scan.groups
+            _whole_slices(attempt, scan.groups, *pod_set.slices) if pod_set.slices else scan.groups
         )
-        found.by_model[model] = Option(rows, scan, Feasible(pod_set, groups, rules))
-        if own_choice is None or any(not own_choice.isdisjoint(g.members) for g in rows):
+        found.by_model[model] = Feasible(pod_set, groups, rules, scan)
+        if own_choice is None or any(not own_choice.isdisjoint(row.members) for row in rows):
             found.selectable.add(model)
     return found
 
 
 def by_domain(
-    snapshot: Snapshot, groups: Sequence[NodeGroup], key: str
+    attempt: Attempt, groups: Sequence[NodeGroup], key: str
 ) -> dict[str | None, list[NodeGroup]]:
     domains: dict[str | None, list[NodeGroup]] = {}
-    nodes = snapshot.nodes
+    nodes = attempt.scenario.nodes
     for group in groups:
-        snapshot.effort.spend(1 + len(group.names) // 4)
+        attempt.budget.spend(1 + len(group.names) // 4)
         parts: dict[str | None, list[str]] = {}
         for name in group.names:
             parts.setdefault(nodes[name].node.labels.get(key), []).append(name)
@@ -101,11 +94,11 @@ def by_domain(
 
 
 def _whole_slices(
-    snapshot: Snapshot, groups: Sequence[NodeGroup], key: str, size: int
+    attempt: Attempt, groups: Sequence[NodeGroup], key: str, size: int
 ) -> list[NodeGroup]:
     """Each domain keeps room for a whole number of slices."""
     kept = []
-    for value, alike in by_domain(snapshot, groups, key).items():
+    for value, alike in by_domain(attempt, groups, key).items():
         total = sum(group.room * len(group.names) for group in alike)
         left = 0 if value is None else total - total % size
         for group in alike:

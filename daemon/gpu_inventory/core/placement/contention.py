@@ -8,10 +8,10 @@ from gpu_inventory.core.placement.bounds import split
 from gpu_inventory.core.placement.partial import Feasible, devices_taken, room_beside
 from gpu_inventory.core.placement.rules import Apart
 from gpu_inventory.core.placement.scan import NodeGroup
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 
 
-def is_safe(snapshot: Snapshot, feasibles: Sequence[Feasible], own: int, least: int) -> bool:
+def is_safe(attempt: Attempt, feasibles: Sequence[Feasible], own: int, least: int) -> bool:
     """Whether a set still has room wherever the pods of the others land. It has `least` alone."""
     victim = feasibles[own]
     margin = least - victim.pod_set.replicas
@@ -22,8 +22,8 @@ def is_safe(snapshot: Snapshot, feasibles: Sequence[Feasible], own: int, least: 
     }
     if margin < 0 or not rivals or not victim.pod_set.replicas:
         return margin >= 0
-    snapshot.effort.spend(len(rivals) * (1 + len(victim.groups) // 4))
-    shut_out = {index: _shut_out(snapshot, victim, own, index) for index in rivals}
+    attempt.budget.spend(len(rivals) * (1 + len(victim.groups) // 4))
+    shut_out = {index: _shut_out(attempt, victim, own, index) for index in rivals}
     # Spread and affinity can turn the loss of one place into the loss of many.
     if not all(isinstance(rule, Apart) for rule in victim.rules):
         margin = 0
@@ -31,7 +31,7 @@ def is_safe(snapshot: Snapshot, feasibles: Sequence[Feasible], own: int, least: 
     if sum(max(shut_out[i], rough[i]) * r.pod_set.replicas for i, r in rivals.items()) <= margin:
         return True
 
-    snapshot.effort.spend(3 * len(rivals) * len(victim.groups))
+    attempt.budget.spend(3 * len(rivals) * len(victim.groups))
     per_pod, by_nodes = dict.fromkeys(rivals, 0), 0
     for group in victim.groups:
         near = {i: r for i, r in rivals.items() if not r.by_node.keys().isdisjoint(group.names)}
@@ -44,7 +44,7 @@ def is_safe(snapshot: Snapshot, feasibles: Sequence[Feasible], own: int, least: 
     return min(by_pods, by_nodes) <= margin
 
 
-def _shut_out(snapshot: Snapshot, victim: Feasible, own: int, rival: int) -> int:
+def _shut_out(attempt: Attempt, victim: Feasible, own: int, rival: int) -> int:
     """The most places that one pod of a rival closes by anti-affinity or a host port."""
     closed = 0
     for rule in victim.rules:
@@ -52,9 +52,9 @@ def _shut_out(snapshot: Snapshot, victim: Feasible, own: int, rival: int) -> int
             if own in rule.fed_by:
                 closed += 1
                 continue
-            snapshot.effort.spend(len(victim.by_node))
+            attempt.budget.spend(len(victim.by_node))
             rooms = {name: group.room for name, group in victim.by_node.items()}
-            parts = split(rooms, [rule], snapshot.nodes).items()
+            parts = split(rooms, [rule], attempt.scenario.nodes).items()
             closed += max((sum(part.values()) for key, part in parts if key != (None,)), default=0)
     return closed
 
@@ -105,10 +105,10 @@ def _displaces(
     return most
 
 
-def is_oversubscribed(snapshot: Snapshot, feasibles: Sequence[Feasible]) -> bool:
+def is_oversubscribed(attempt: Attempt, feasibles: Sequence[Feasible]) -> bool:
     """True only if no placement can exist, by what the sets need of one resource together."""
     active = [feasible for feasible in feasibles if feasible.pod_set.replicas]
-    snapshot.effort.spend(sum(len(feasible.by_node) for feasible in active))
+    attempt.budget.spend(sum(len(feasible.by_node) for feasible in active))
     needs: dict[str | RowKey, list[tuple[int, Feasible]]] = {}
     for feasible in active:
         for resource, amount in feasible.groups[0].others if feasible.groups else ():
@@ -122,17 +122,17 @@ def is_oversubscribed(snapshot: Snapshot, feasibles: Sequence[Feasible]) -> bool
             row, devices = rows[0]
             if row and devices.per_device == 1:
                 needs.setdefault(row, []).append((devices.each, feasible))
-    return any(len(asks) > 1 and _exceeds(snapshot, what, asks) for what, asks in needs.items())
+    return any(len(asks) > 1 and _exceeds(attempt, what, asks) for what, asks in needs.items())
 
 
-def _exceeds(snapshot: Snapshot, what: str | RowKey, asks: list[tuple[int, Feasible]]) -> bool:
+def _exceeds(attempt: Attempt, what: str | RowKey, asks: list[tuple[int, Feasible]]) -> bool:
     idle: dict[str, int] = {}
     sizes: list[tuple[int, int]] = []
     for size, feasible in sorted(asks, key=lambda ask: -ask[0]):
         for group in feasible.groups:
             amount = group.idle.get(what, 0) if isinstance(what, str) else group.devices.spare
             idle.update(dict.fromkeys(group.names, amount))
-        snapshot.effort.spend(len(idle) // 4 + len(feasible.groups))
+        attempt.budget.spend(len(idle) // 4 + len(feasible.groups))
         sizes.append((size, feasible.pod_set.replicas))
         # This set and the larger ones need that much in all, and that many pieces of this size.
         if sum(each * pods for each, pods in sizes) > sum(idle.values()):

@@ -10,7 +10,7 @@ from gpu_inventory.core.resources.claims import CLAIMS
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.resources.taint_rules import TAINT_RULES
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 from gpu_inventory.core.workload.steps.claims import device_class
 
@@ -40,20 +40,18 @@ _SHARED_CLAIM = Notice(
 )
 
 
-def add_context_doubts(
-    snapshot: Snapshot, pod_sets: Sequence[PodSet], choice: SearchResult
-) -> None:
-    ledger = snapshot.ledger
+def add_context_doubts(attempt: Attempt, pod_sets: Sequence[PodSet], result: SearchResult) -> None:
+    ledger = attempt.ledger
     if may_hide_pods(ledger):
-        snapshot.doubt(PODS_MAY_BE_HIDDEN)
+        attempt.doubt(PODS_MAY_BE_HIDDEN)
     if ledger.stores[NODES].unreadable:
-        snapshot.doubt(_UNREADABLE_NODE)
+        attempt.doubt(_UNREADABLE_NODE)
     asking = [index for index, pod_set in enumerate(pod_sets) if pod_set.device]
     if not asking:
         return
     claimed = [c for i in asking for c in set(pod_sets[i].claims) if not c.is_template]
     if len(set(claimed)) < len(claimed):
-        snapshot.doubt(_SHARED_CLAIM)
+        attempt.doubt(_SHARED_CLAIM)
     if SLICES not in ledger.known:
         signs = (
             ledger.stores[SLICES].records,
@@ -61,49 +59,49 @@ def add_context_doubts(
             ledger.pods.claimants,
         )
         if any(signs) or any(pod_sets[index].claims for index in asking):
-            snapshot.doubt(_UNREAD_DRA)
+            attempt.doubt(_UNREAD_DRA)
     elif ledger.stores[SLICES].records:
         for index in asking:
-            _add_dra_doubts(snapshot, choice, index)
-    if not choice.placement.fits:
+            _add_dra_doubts(attempt, result, index)
+    if not result.placement.fits:
         if any(notice.reason == Reason.MIXED_CARDS for notice in ledger.view.notices):
-            snapshot.doubt(_MIXED_CARDS)
-        unsized = (row.model for row in snapshot.rows if row.model.memory_gb is None)
-        if snapshot.workload.min_memory_gb and any(_is_asked(snapshot, model) for model in unsized):
-            snapshot.doubt(_UNKNOWN_MEMORY)
+            attempt.doubt(_MIXED_CARDS)
+        unsized = (row.model for row in attempt.scenario.rows if row.model.memory_gb is None)
+        if attempt.workload.min_memory_gb and any(_is_asked(attempt, model) for model in unsized):
+            attempt.doubt(_UNKNOWN_MEMORY)
 
 
-def _is_asked(snapshot: Snapshot, model: Model) -> bool:
-    models = snapshot.workload.models
-    return snapshot.ledger.naming.selects(models, model.name) if models else model.is_gpu
+def _is_asked(attempt: Attempt, model: Model) -> bool:
+    models = attempt.workload.models
+    return attempt.ledger.naming.selects(models, model.name) if models else model.is_gpu
 
 
-def _add_dra_doubts(snapshot: Snapshot, choice: SearchResult, index: int) -> None:
-    ledger, each, fits = snapshot.ledger, choice.sets[index], choice.placement.fits
+def _add_dra_doubts(attempt: Attempt, result: SearchResult, index: int) -> None:
+    ledger, each, fits = attempt.ledger, result.sets[index], result.placement.fits
     slices, device = ledger.stores[SLICES], each.pod_set.device
     assert device is not None
-    options = [choice.option(index)] if fits else each.by_model.values()
-    models = [g.model for option in options for g in option.rows if g.model.through_dra]
+    feasibles = [result.feasible(index)] if fits else each.by_model.values()
+    models = [g.model for feasible in feasibles for g in feasible.scan.rows if g.model.through_dra]
     drivers = {model.resource for model in models}
     if device.resource and ledger.naming.driver(device.resource):
         drivers.add(device.resource)
     if not fits and slices.by_node.get(None):
-        snapshot.doubt(_NOT_NODE_LOCAL)
+        attempt.doubt(_NOT_NODE_LOCAL)
     stores = (slices, ledger.counted(CLAIMS), ledger.counted(TAINT_RULES))
     if (drivers or not fits) and any(store.unreadable for store in stores):
-        snapshot.doubt(_UNREADABLE_DRA)
+        attempt.doubt(_UNREADABLE_DRA)
     if not drivers:
         return
-    if (rules := snapshot.read(TAINT_RULES)) is None:
-        snapshot.doubt(_UNREAD_RULES, only_lowers=True)
+    if (rules := attempt.objects.read(TAINT_RULES)) is None:
+        attempt.doubt(_UNREAD_RULES, only_lowers=True)
     elif any(rule.is_narrower for rule in rules.readable().values()):
-        snapshot.doubt(_NARROW_RULE)
+        attempt.doubt(_NARROW_RULE)
     if drivers & slices.unusual_drivers.keys() and (device.kind != "whole" or device.takes_all):
-        snapshot.doubt(_UNUSUAL)
+        attempt.doubt(_UNUSUAL)
     # A request by count would be made through the driver's own class.
     for model in models if device.resource in (None, *drivers) and not device.device_class else ():
         rule = ledger.naming.driver(model.resource)
         assert rule is not None
         is_slice = model.kind == "slice"
         names = (n for n, type_ in rule.classes.items() if (type_ in rule.slice_types) == is_slice)
-        device_class(next(names, next(iter(rule.classes))), snapshot)
+        device_class(next(names, next(iter(rule.classes))), attempt)

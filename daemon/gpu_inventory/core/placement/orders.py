@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Literal
 
 from gpu_inventory.core.placement.partial import PartialPlacement
-from gpu_inventory.core.workload.attempt import Effort
+from gpu_inventory.core.whatif.budget import Budget
 
 _MOST_PODS = 48
 _MOST_NODES = 200
@@ -16,7 +16,7 @@ class _OutOfSteps(Exception):
 
 
 def can_end(
-    partial: PartialPlacement, ending: Literal["complete", "stuck"], effort: Effort
+    partial: PartialPlacement, ending: Literal["complete", "stuck"], budget: Budget
 ) -> bool | None:
     """Whether some order ends that way; the partial is then left so. None: too many to try."""
     feasibles = partial.feasibles
@@ -40,8 +40,8 @@ def can_end(
         if partial.is_complete:
             return ending == "complete"
         state = frozenset(Counter(map(likeness, partial.loads)).items())
-        effort.search_steps -= 3 + len(partial.loads)
-        if effort.search_steps < 0:
+        budget.search_steps -= 3 + len(partial.loads)
+        if budget.search_steps < 0:
             raise _OutOfSteps
         if state in seen:
             return False
@@ -49,7 +49,7 @@ def can_end(
         moves = {}
         for index, feasible in enumerate(feasibles):
             if partial.lacking(index):
-                effort.search_steps -= len(feasible.by_node)
+                budget.search_steps -= len(feasible.by_node)
                 for name, group in feasible.by_node.items():
                     if partial.room(index, name, group):
                         moves[index, likeness(name)] = (index, name, group)

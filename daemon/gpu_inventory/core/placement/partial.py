@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as Names
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, repeat
 from operator import itemgetter
@@ -12,8 +12,8 @@ from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.basics.records import RowKey
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.placement.rules import Rule
-from gpu_inventory.core.placement.scan import Devices, NodeGroup
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.placement.scan import Devices, NodeGroup, Scan
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 
@@ -24,6 +24,8 @@ class Feasible:
     pod_set: PodSet
     groups: Sequence[NodeGroup]
     rules: Sequence[Rule]
+    scan: Scan = field(default_factory=Scan)
+    """How the groups were found, and why other nodes were not."""
 
     @cached_property
     def total(self) -> int:
@@ -85,13 +87,13 @@ def room_beside(pod_set: PodSet, group: NodeGroup, taken: Mapping[str, int], dev
 class PartialPlacement:
     """The rules count what is placed, so `clear` one before using the next."""
 
-    def __init__(self, snapshot: Snapshot, feasibles: Sequence[Feasible]) -> None:
+    def __init__(self, attempt: Attempt, feasibles: Sequence[Feasible]) -> None:
         self.feasibles = feasibles
         self.placements: list[dict[str, int]] = [{} for _ in feasibles]
         self.placed = [0] * len(feasibles)
         self.loads: dict[str, dict[int, int]] = {}
         """By node, the pods of each set."""
-        self._snapshot = snapshot
+        self._attempt = attempt
         self._groups: dict[tuple[int, str], NodeGroup] = {}
         rules = [rule for feasible in feasibles for rule in feasible.rules]
         self._fed = [[r for r in rules if i in r.fed_by] for i in range(len(feasibles))]
@@ -112,7 +114,9 @@ class PartialPlacement:
             room -= load.get(index, 0)
         for rule in feasible.rules:
             if room > 0:
-                room = min(room, rule.allows(rule.domain(name, self._snapshot.nodes), index))
+                room = min(
+                    room, rule.allows(rule.domain(name, self._attempt.scenario.nodes), index)
+                )
         return max(0, room)
 
     def _room_beside_others(self, index: int, name: str, group: NodeGroup) -> int:
@@ -139,18 +143,18 @@ class PartialPlacement:
         if not self.loads[name]:
             del self.loads[name]
         for rule in self._fed[index]:
-            if (domain := rule.domain(name, self._snapshot.nodes)) is not None:
+            if (domain := rule.domain(name, self._attempt.scenario.nodes)) is not None:
                 rule.count(domain, pods)
 
     def fill(self, index: int, order: Iterable[tuple[str, NodeGroup]], most: int) -> int:
         """Place up to that many pods, each on the first node that takes it. Returns how many."""
         left, has_rules = most, bool(self.feasibles[index].rules)
-        self._snapshot.effort.spend(len(self.feasibles[index].groups) // (2 if has_rules else 8))
+        self._attempt.budget.spend(len(self.feasibles[index].groups) // (2 if has_rules else 8))
         order = list(order) if has_rules else order
         while left > 0:
             before = left
             for name, group in order:
-                self._snapshot.effort.spend(2 if has_rules else 1)
+                self._attempt.budget.spend(2 if has_rules else 1)
                 if pods := min(left, self.room(index, name, group)):
                     self.add(index, name, group, pods)
                     left -= pods

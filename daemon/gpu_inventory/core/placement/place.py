@@ -1,8 +1,11 @@
 """Places all pod sets at once, and says how sure that is under any order of arrival."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
+
+from msgspec.structs import replace
 
 from gpu_inventory.core.placement.bounds import bounds, split
 from gpu_inventory.core.placement.contention import is_oversubscribed, is_safe
@@ -10,7 +13,8 @@ from gpu_inventory.core.placement.orders import can_end
 from gpu_inventory.core.placement.partial import Feasible, PartialPlacement
 from gpu_inventory.core.placement.rules import Together
 from gpu_inventory.core.placement.scan import NodeGroup
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.workload.attempt import Attempt
 
 _MOST_STARTS = 6
 
@@ -21,7 +25,7 @@ class Placement:
     is_certain: bool = False
     """For a no: that no placement exists."""
     max_replicas: int = 0
-    """Of the main set, with the others placed."""
+    """How many of the main set were found room for, with the others placed."""
     by_set: list[dict[str, tuple[int, NodeGroup]]] = field(default_factory=list)
     """For each set, by node."""
     feasibles: Sequence[Feasible] = ()
@@ -29,8 +33,8 @@ class Placement:
     """The label and value where pods that attract each other were made to begin."""
 
 
-def place(snapshot: Snapshot, feasibles: Sequence[Feasible], main: int) -> Placement:
-    limits = [bounds(snapshot, feasible, index) for index, feasible in enumerate(feasibles)]
+def place(attempt: Attempt, feasibles: Sequence[Feasible], main: int) -> Placement:
+    limits = [bounds(attempt, feasible, index) for index, feasible in enumerate(feasibles)]
     is_impossible = any(b.most < c.pod_set.replicas for b, c in zip(limits, feasibles, strict=True))
     known_room = (
         limits[main].most
@@ -44,22 +48,22 @@ def place(snapshot: Snapshot, feasibles: Sequence[Feasible], main: int) -> Place
         return Placement(True, False, known_room, [_alone(feasibles[main])], feasibles)
 
     best = Placement(False, feasibles=feasibles)
-    for start, narrowed in _starts(snapshot, feasibles):
+    for start, narrowed in _starts(attempt, feasibles):
         for is_main_first in (
             (False, True) if len(feasibles) > 1 and not is_impossible else (False,)
         ):
-            partial = PartialPlacement(snapshot, narrowed)
+            partial = PartialPlacement(attempt, narrowed)
             _fill(partial, main, is_main_first=is_main_first)
             found = _outcome(partial, main, known_room)
             found.start = start
             if found.fits:
                 return found
             best = max(best, found, key=lambda placement: placement.max_replicas)
-    if is_impossible or is_oversubscribed(snapshot, feasibles):
+    if is_impossible or is_oversubscribed(attempt, feasibles):
         best.is_certain = True
         return best
-    partial = PartialPlacement(snapshot, feasibles)
-    exists = can_end(partial, "complete", snapshot.effort)
+    partial = PartialPlacement(attempt, feasibles)
+    exists = can_end(partial, "complete", attempt.budget)
     if exists:
         return _outcome(partial, main, known_room)
     partial.clear()
@@ -78,32 +82,61 @@ def _alone(feasible: Feasible) -> dict[str, tuple[int, NodeGroup]]:
     return placement
 
 
-def is_sure(snapshot: Snapshot, feasibles: Sequence[Feasible]) -> bool:
+def most_replicas(
+    attempt: Attempt, feasibles: Sequence[Feasible], main: int, found: int, ceiling: int
+) -> tuple[int, bool]:
+    """Raises the number of main replicas that `place` found, and says if no more can be placed.
+
+    `place` fills greedily, so another role, or crossing rules, may have cost it some.
+    """
+    own = feasibles[main]
+    with suppress(TooCostly):
+        most = min(ceiling, bounds(attempt, own, main).most) if found < own.total else found
+        while found < most:
+            more = list(feasibles)
+            more[main] = Feasible(replace(own.pod_set, replicas=found + 1), own.groups, own.rules)
+            if is_oversubscribed(attempt, more):
+                break
+            placement = place(attempt, more, main)
+            if not placement.fits:
+                return found, placement.is_certain
+            found = min(most, placement.max_replicas)
+        return found, True
+    return found, False
+
+
+def is_sure(attempt: Attempt, feasibles: Sequence[Feasible]) -> bool:
     """Whether every pod gets a node, in whatever order they come and whichever nodes they get."""
     if all(
-        is_safe(snapshot, feasibles, index, bounds(snapshot, feasible, index).least)
+        is_safe(attempt, feasibles, index, bounds(attempt, feasible, index).least)
         for index, feasible in enumerate(feasibles)
     ):
         return True
-    partial = PartialPlacement(snapshot, feasibles)
-    may_get_stuck = can_end(partial, "stuck", snapshot.effort)
+    partial = PartialPlacement(attempt, feasibles)
+    may_get_stuck = can_end(partial, "stuck", attempt.budget)
     partial.clear()
     return may_get_stuck is False
 
 
 def _starts(
-    snapshot: Snapshot, feasibles: Sequence[Feasible]
+    attempt: Attempt, feasibles: Sequence[Feasible]
 ) -> Iterator[tuple[tuple[str, str] | None, Sequence[Feasible]]]:
     """Pods that attract each other end up where the first goes, so try the roomiest places."""
     for index, feasible in enumerate(feasibles):
         for rule in feasible.rules:
             if isinstance(rule, Together) and not rule.counts and rule.fed_by:
                 rooms = {name: group.room for name, group in feasible.by_node.items()}
-                parts = split(rooms, [rule], snapshot.nodes)
+                parts = split(rooms, [rule], attempt.scenario.nodes)
                 ranked = sorted(parts, key=lambda key: (-sum(parts[key].values()), key))
                 for (domain,) in ranked[:_MOST_STARTS]:
                     narrowed = [
-                        c.within({n for n in c.by_node if rule.domain(n, snapshot.nodes) == domain})
+                        c.within(
+                            {
+                                n
+                                for n in c.by_node
+                                if rule.domain(n, attempt.scenario.nodes) == domain
+                            }
+                        )
                         if other == index or other in rule.fed_by
                         else c
                         for other, c in enumerate(feasibles)

@@ -54,6 +54,9 @@ class NodeGroup(Struct, eq=False, gc=False):
 
 @dataclass
 class Scan:
+    """What the filters and the free resources say about one pod set, on the nodes of some rows."""
+
+    rows: list[Row] = field(default_factory=list)
     groups: list[NodeGroup] = field(default_factory=list)
     rejected: dict[Rejection, int] = field(default_factory=dict)
     doubts: list[Notice] = field(default_factory=list)
@@ -71,25 +74,21 @@ class Scanner:
         self._scan = Scan()
         self._asked_by_rivals: dict[str, int] = {}
         for rival in (s for index, s in enumerate(given.pod_sets) if index != given.index):
-            given.snapshot.effort.spend(len(rival.requests) // 4)
+            given.attempt.budget.spend(len(rival.requests) // 4)
             for resource, amount in rival.requests:
                 tally(self._asked_by_rivals, resource, rival.replicas * amount)
 
     def scan(self, rows: Sequence[Row] | None) -> Scan:
-        """Without rows, every node is tried."""
-        given, scan = self._given, Scan()
-        self._scan, given.doubts = scan, scan.doubts
-        if rows is None:
-            for view in given.snapshot.views:
-                self._shelves(view.everyone.values(), None)
-        for row in rows or ():
-            self._shelves(row.shelves.values(), row.model)
+        """Tries the nodes of those rows, or with None every node."""
+        scan = self._scan = Scan(list(rows or ()))
+        self._given.doubts = scan.doubts
+        for row in (None,) if rows is None else rows:
+            self._shelves(row)
         return scan
 
-    def _shelves(self, shelves: Iterable[Shelf], model: Model | None) -> None:
-        for shelf in shelves:
-            self._given.snapshot.effort.spend(5 + len(shelf.names) // 32)
-            names: Names[str] = shelf.names
+    def _shelves(self, row: Row | None) -> None:
+        for shelf, names in self._given.attempt.scenario.shelves(row):
+            self._given.attempt.budget.spend(5 + len(shelf.names) // 32)
             for each in self._filters:
                 kept = each.keep(shelf.state, names)
                 if len(kept) < len(names):
@@ -103,35 +102,26 @@ class Scanner:
                     if not names:
                         break
             else:
-                self._shelf(shelf, names, model)
+                self._shelf(shelf, names, row.model if row else None)
 
     def _shelf(self, shelf: Shelf, names: Names[str], model: Model | None) -> None:
-        snapshot, scan, groups_before = self._given.snapshot, self._scan, len(self._scan.groups)
+        attempt, scan, groups_before = self._given.attempt, self._scan, len(self._scan.groups)
         if shelf.supply:
             scan.doubts += shelf.supply.doubts
             scan.doubts += (n for n in shelf.state.notices if n.reason in _DOUBTFUL_NODES)
         others = self._others(shelf.supply)
-        devices = self._devices(shelf.supply, model, {})
+        devices = self._devices(shelf.supply, model)
         scan.short.append((devices, names))
-        if snapshot.changes and (changed := snapshot.changes.keys() & names):
-            names = names - changed
-            snapshot.effort.spend(4 * len(changed))
-            for name in changed:
-                change, idle = snapshot.changes[name], dict(snapshot.nodes[name].idle)
-                for resource, amount in change.items():
-                    idle[resource] = idle.get(resource, 0) + amount
-                own = self._devices(shelf.supply, model, change)
-                self._lots(shelf, [Lot(idle, [name])], None, own, others)
         if devices.room <= 0:
             self._lack_devices(shelf, devices, len(names))
-        elif names:
+        else:
             only = None if names is shelf.names else names
             lots: Collection[Lot] = shelf.lots.values()
             is_usual = devices.room < UNLIMITED and len(others) <= MOST_SORTED_RESOURCES
             if is_usual and len(shelf.lots) > _FEW_LOTS:
                 lots = self._with_the_ample_as_one(shelf, devices, others)
-            snapshot.effort.spend(len(lots) * (1 + len(others) // 8))
-            self._lots(shelf, lots, only, devices, others)
+            attempt.budget.spend(len(lots) * (1 + len(others) // 8))
+            self._lots(lots, only, devices, others)
         if shelf.state.taints and len(scan.groups) > groups_before:
             scan.assumed.update(untolerated(self._given.pod_set, shelf.state.taints))
 
@@ -148,7 +138,7 @@ class Scanner:
         if any(2 * len(part) > len(shelf.lots) for part in parts):
             return shelf.lots.values()
         plenty = dict.fromkeys(chain(rivals, dict(others)), UNLIMITED)
-        self._given.snapshot.effort.spend(5 + len(plenty) // 16)
+        self._given.attempt.budget.spend(5 + len(plenty) // 16)
         tight = dict.fromkeys(chain.from_iterable(parts))
         if not tight:
             return [Lot(plenty, shelf.in_order)]
@@ -157,7 +147,6 @@ class Scanner:
 
     def _lots(
         self,
-        shelf: Shelf,
         lots: Iterable[Lot],
         only: Names[str] | None,
         devices: Devices,
@@ -170,9 +159,6 @@ class Scanner:
             if not names:
                 continue
             idle, room = lot.idle, devices.room
-            if room <= 0:
-                self._lack_devices(shelf, devices, len(names))
-                continue
             for resource, amount in others:
                 fitting = idle.get(resource, 0) // amount
                 if fitting < room:
@@ -202,28 +188,25 @@ class Scanner:
         covered = device.covers if supply.doubts else device.covers[:1]
         return tuple(pair for pair in requests if pair[0] not in covered)
 
-    def _devices(
-        self, supply: Supply | None, model: Model | None, change: dict[str, int]
-    ) -> Devices:
+    def _devices(self, supply: Supply | None, model: Model | None) -> Devices:
         device = self._device
         if device is None or supply is None or model is None:
             return _NO_DEVICES
         name, per_device = device.resource or model.resource, 1
         if (other := dict(supply.other_names).get(name)) is not None:
             per_device = other
-            if supply.spare < supply.allocatable:
+            if supply.is_in_use:
                 self._scan.doubts.append(MIXED_USE)
         elif name != model.resource and not model.through_dra:
             return Devices(model.key, 0, device.count, 1, 0)
-        freed = supply.preemptible if self._given.snapshot.frees_preemptible else 0
-        spare = (supply.spare + freed) * per_device + change.get(name, 0)
+        spare = supply.spare * per_device
         each = max(1, supply.allocatable) if device.takes_all else device.count
         room = max(0, spare) // each
         if device.is_shared:
             room = UNLIMITED if room else 0
         elif device.fraction:
             room = _fractions(device, supply, model, spare)
-        elif supply.cards is not None and not (freed or change):
+        elif supply.cards is not None:
             ask = device.card_ask or (
                 _ALL_MEMORY if self._given.pod_set.is_manifest else _ANY_SHARE
             )

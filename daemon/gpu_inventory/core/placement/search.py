@@ -1,22 +1,17 @@
 """Chooses a model for each pod set, and a domain for those that must share one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, product
 
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
-from gpu_inventory.core.placement.by_model import (
-    ModelKey,
-    Option,
-    SetByModel,
-    by_domain,
-    scan_by_model,
-)
+from gpu_inventory.core.placement.by_model import ModelKey, SetByModel, by_domain, scan_by_model
 from gpu_inventory.core.placement.partial import Feasible
 from gpu_inventory.core.placement.place import Placement, is_sure, place
 from gpu_inventory.core.placement.rules import EACH_NODE
-from gpu_inventory.core.workload.attempt import Snapshot, TooCostly
+from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 PLACEMENT_ORDER = Notice(
@@ -37,56 +32,61 @@ _STEPS_TO_FINISH = 2000
 
 @dataclass
 class SearchResult:
-    """For each pod set."""
+    """A model and a domain for each pod set, and the placement that was found with them."""
 
     sets: Sequence[SetByModel]
     models: Sequence[ModelKey]
     domains: Sequence[str | None]
+    """The value of its `same` label, for a set that has one."""
+    feasibles: Sequence[Feasible]
+    """Narrowed to the model and the domain."""
     placement: Placement
-    doubts: list[Notice]
+    doubts: list[Notice] = field(default_factory=list)
 
-    def option(self, index: int) -> Option:
-        return self.sets[index].option(self.models[index])
+    def feasible(self, index: int) -> Feasible:
+        """On the chosen model, in all domains."""
+        return self.sets[index].on(self.models[index])
 
 
-def search(snapshot: Snapshot, pod_sets: Sequence[PodSet], main: int) -> SearchResult:
-    """The best choice. Its doubts are those of its nodes; the snapshot collects the others."""
-    sets = [scan_by_model(snapshot, pod_sets, index) for index in range(len(pod_sets))]
+def search(attempt: Attempt, pod_sets: Sequence[PodSet], main: int) -> SearchResult:
+    """The best result over models and domains: a yes before a no, then exact, then roomy.
+
+    It has the doubts that arise from its own nodes. Those of the workload go to the attempt.
+    """
+    sets = [scan_by_model(attempt, pod_sets, index) for index in range(len(pod_sets))]
     tries = (
         (models, domains, feasibles)
         for models in _model_choices(sets, main)
-        for domains, feasibles in _domain_choices(snapshot, sets, models)
+        for domains, feasibles in _domain_choices(attempt, sets, models)
     )
     most_tries = max(_MOST_TRIES, len(sets[main].by_model))
-    choices = []
+    results = []
     for models, domains, feasibles in islice(tries, most_tries):
-        choice = SearchResult(sets, models, domains, place(snapshot, feasibles, main), [])
-        choice.doubts = _doubts(snapshot, choice, feasibles)
-        choices.append(choice)
-        if choice.placement.fits and snapshot.effort.steps_left <= _STEPS_TO_FINISH:
+        result = SearchResult(sets, models, domains, feasibles, place(attempt, feasibles, main))
+        result.doubts = _doubts(attempt, result, feasibles)
+        results.append(result)
+        if result.placement.fits and attempt.budget.steps_left <= _STEPS_TO_FINISH:
             break
 
-    def merit(choice: SearchResult) -> tuple[bool, bool, bool, int]:
-        fits, rows = choice.placement.fits, choice.option(main).rows
+    def merit(result: SearchResult) -> tuple[bool, bool, bool, int]:
+        fits, rows = result.placement.fits, result.feasible(main).scan.rows
         is_plugins = not any(row.model.through_dra for row in rows)
-        return fits, fits and not choice.doubts, fits and is_plugins, choice.placement.max_replicas
+        return fits, fits and not result.doubts, fits and is_plugins, result.placement.max_replicas
 
-    best = max(choices, key=merit)
+    best = max(results, key=merit)
     if not best.placement.fits:
-        every = [option.scan for each in sets for option in each.by_model.values()]
+        every = [feasible.scan for each in sets for feasible in each.by_model.values()]
         best.doubts += [doubt for scan in every for doubt in scan.doubts]
-        best.doubts += [doubt for each in sets for doubt in each.if_it_fails]
-        if next(tries, None) or not all(choice.placement.is_certain for choice in choices):
+        best.doubts += [doubt for each in sets for doubt in each.doubts_of_a_no]
+        if next(tries, None) or not all(result.placement.is_certain for result in results):
             best.doubts.append(_SEARCH_CUT_SHORT)
     return best
 
 
-def _doubts(
-    snapshot: Snapshot, choice: SearchResult, feasibles: Sequence[Feasible]
-) -> list[Notice]:
-    is_pinned, placement, doubts = snapshot.workload.is_pinned, choice.placement, []
-    for index, each in enumerate(choice.sets):
-        scan = choice.option(index).scan
+def _doubts(attempt: Attempt, result: SearchResult, feasibles: Sequence[Feasible]) -> list[Notice]:
+    is_pinned, placement, doubts = attempt.workload.is_pinned, result.placement, []
+    for index, each in enumerate(result.sets):
+        scan = result.feasible(index).scan
         doubts += scan.doubts
         if (
             scan.assumed
@@ -101,15 +101,15 @@ def _doubts(
     # Unless it is pinned, its pods may also land on the other models.
     loose = [
         each.anywhere(own) if len(each.by_model) > 1 and not each.pod_set.same else own
-        for each, own in zip(choice.sets, feasibles, strict=True)
+        for each, own in zip(result.sets, feasibles, strict=True)
     ]
     is_wider = any(wide.total != own.total for wide, own in zip(loose, feasibles, strict=True))
     try:
-        is_safe = is_sure(snapshot, feasibles) and (
-            not is_wider or is_pinned or is_sure(snapshot, loose)
+        is_safe = is_sure(attempt, feasibles) and (
+            not is_wider or is_pinned or is_sure(attempt, loose)
         )
     except TooCostly:  # The placement stands without its proof.
-        is_safe, snapshot.effort.steps_left = False, _STEPS_TO_FINISH
+        is_safe, attempt.budget.steps_left = False, _STEPS_TO_FINISH
     return doubts if is_safe else [*doubts, PLACEMENT_ORDER]
 
 
@@ -134,8 +134,8 @@ def _model_choices(sets: Sequence[SetByModel], main: int) -> Iterator[list[Model
         if len(ordered) == 1:
             return ordered
         lead = main if main in members else members[0]
-        ordered.sort(key=lambda model: -sets[lead].option(model).feasible.total)
-        roomy = [m for m in ordered if all(_has_room(sets[i].option(m).feasible) for i in members)]
+        ordered.sort(key=lambda model: -sets[lead].on(model).total)
+        roomy = [m for m in ordered if all(_has_room(sets[i].on(m)) for i in members)]
         return roomy or ordered[:1]
 
     for picks in product(*(worth_trying(*tie) for tie in ties)):
@@ -155,14 +155,14 @@ def _has_room(feasible: Feasible) -> bool:
 
 
 def _domain_choices(
-    snapshot: Snapshot, sets: Sequence[SetByModel], models: Sequence[ModelKey]
+    attempt: Attempt, sets: Sequence[SetByModel], models: Sequence[ModelKey]
 ) -> Iterator[tuple[list[str | None], list[Feasible]]]:
-    whole = [each.option(model).feasible for each, model in zip(sets, models, strict=True)]
-    rows: dict[tuple[str, str], list[int]] = {}
+    whole = [each.on(model) for each, model in zip(sets, models, strict=True)]
+    ties: dict[tuple[str, str], list[int]] = {}
     for index, feasible in enumerate(whole):
         if key := feasible.pod_set.same:
-            rows.setdefault((key, feasible.pod_set.same_group), []).append(index)
-    per_tie = [_domains(snapshot, whole, members, key) for (key, _), members in rows.items()]
+            ties.setdefault((key, feasible.pod_set.same_group), []).append(index)
+    per_tie = [_domains(attempt, whole, members, key) for (key, _), members in ties.items()]
     for picks in product(*per_tie):
         domains: list[str | None] = [None] * len(whole)
         feasibles = list(whole)
@@ -173,10 +173,10 @@ def _domain_choices(
 
 
 def _domains(
-    snapshot: Snapshot, whole: Sequence[Feasible], members: list[int], key: str
+    attempt: Attempt, whole: Sequence[Feasible], members: list[int], key: str
 ) -> list[tuple[str | None, dict[int, Feasible]]]:
-    """Those worth trying, roomiest first."""
-    parts = {index: by_domain(snapshot, whole[index].groups, key) for index in members}
+    """The values of `key` that are worth trying for these sets, roomiest first."""
+    parts = {index: by_domain(attempt, whole[index].groups, key) for index in members}
     values = sorted({value for part in parts.values() for value in part if value is not None})
     found: list[tuple[str | None, dict[int, Feasible]]] = [
         (

@@ -5,34 +5,34 @@ from collections.abc import Sequence
 from gpu_inventory.core.accounts.view import Row
 from gpu_inventory.core.basics.records import Requirement
 from gpu_inventory.core.basics.selectors import NAME_FIELD, NodeTerm, equalities, satisfies
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 
 def landing_terms(
-    snapshot: Snapshot, pod_set: PodSet, rows: Sequence[Row], more: Sequence[Requirement]
+    attempt: Attempt, pod_set: PodSet, rows: Sequence[Row], more: Sequence[Requirement]
 ) -> list[NodeTerm]:
     """A whole required node affinity: for those rows, with `more` and with the pod's own."""
-    required = (*equalities(snapshot.ledger.rules.node_selector), *more)
+    required = (*equalities(attempt.ledger.rules.node_selector), *more)
     pins, own = [NodeTerm(required)] if required else None, pod_set.choice.terms
     if not rows:
         return both(pins, own) or []
     terms = []
     for row in rows:
         if row.model.through_dra:
-            terms += both(_named_terms(snapshot, row, own), pins) or []
+            terms += both(_named_terms(attempt, row, own), pins) or []
         else:
-            of_model = model_terms(snapshot, row)
-            snapshot.effort.spend(len(of_model) * len(own or ()))
+            of_model = model_terms(attempt, row)
+            attempt.budget.spend(len(of_model) * len(own or ()))
             terms += both(both(of_model, pins), own) or []
     return terms
 
 
-def model_terms(snapshot: Snapshot, row: Row) -> list[NodeTerm]:
+def model_terms(attempt: Attempt, row: Row) -> list[NodeTerm]:
     """Select by the naming label, and by more only where another model would match too."""
     rivals = [
         other
-        for other in snapshot.rows
+        for other in attempt.scenario.rows
         if other.model.resource == row.model.resource and other.model.key != row.model.key
     ]
     values: dict[tuple[str, str, NodeTerm], set[str]] = {}
@@ -50,7 +50,7 @@ def model_terms(snapshot: Snapshot, row: Row) -> list[NodeTerm]:
                 if differing := sorted(key for key, _ in own.items() ^ theirs.items()):
                     more.append(_like(own, differing[0]))
                 else:  # They differ in something that is not a label.
-                    nodes = (snapshot.nodes[name].node for name in rival.members)
+                    nodes = (attempt.scenario.nodes[name].node for name in rival.members)
                     lookalikes.update(node.name for node in nodes if node.naming_labels == pairs)
         rest = NodeTerm(tuple(more), tuple(named("NotIn", name) for name in sorted(lookalikes)))
         values.setdefault((label, first.operator, rest), set()).update(first.values)
@@ -67,13 +67,13 @@ def model_terms(snapshot: Snapshot, row: Row) -> list[NodeTerm]:
     ]
 
 
-def _named_terms(snapshot: Snapshot, row: Row, own: Sequence[NodeTerm] | None) -> list[NodeTerm]:
+def _named_terms(attempt: Attempt, row: Row, own: Sequence[NodeTerm] | None) -> list[NodeTerm]:
     """No label names a DRA device, so these name the nodes, one to a term as Kubernetes demands.
 
     Each takes just one of the pod's own terms, which may name as many nodes again.
     """
     by_node = dict.fromkeys(row.members, NodeTerm()) if own is None else {}
-    for view in snapshot.views:
+    for view in attempt.scenario.views:
         left = view.index.named(row.members) if own else 0
         for term in own or ():
             if left and (matching := left & view.index.matching((), [term])):

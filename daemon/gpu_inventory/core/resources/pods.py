@@ -111,7 +111,6 @@ class PodStore(Store[Pod]):
     def __init__(self) -> None:
         super().__init__()
         self.used: dict[str, dict[str, int]] = {}
-        self.preemptible: dict[str, dict[str, int]] = {}
         self.on_node: dict[str, dict[str, Pod]] = {}
         self.holders: dict[str, dict[str, Pod]] = {}
         """By node, the pods that have a `detail`."""
@@ -140,8 +139,6 @@ class PodStore(Store[Pod]):
             file_under(self.on_node, node, key, record, sign)
             tally(self.namespaces, record.namespace, sign)
             tally(self.priorities, record.priority, sign)
-            if record.preemptible:
-                charge(self.preemptible, node, record.requests, sign)
             if detail:
                 file_under(self.holders, node, key, record, sign)
                 for claim in detail.claims:

@@ -2,6 +2,7 @@
 
 from gpu_inventory.core.basics.records import Frozen, Raw, Requirement
 from gpu_inventory.core.basics.selectors import NodeTerm, node_terms
+from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, whole
 
@@ -30,6 +31,17 @@ class Volume(Frozen, frozen=True, kw_only=True):
     """From its labels. They bind only nodes that have such a label."""
     offered_to: str | None
     """Its class, while no claim has it."""
+
+
+class VolumeStore(Store[Volume]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.unclaimed: dict[str, int] = {}
+        """How many volumes of each class no claim has."""
+
+    def _index(self, key: str, record: Volume, sign: int) -> None:
+        if record.offered_to is not None:
+            tally(self.unclaimed, record.offered_to, sign)
 
 
 class StorageClass(Frozen, frozen=True, kw_only=True):
@@ -110,7 +122,7 @@ VOLUME_CLAIMS: Resource[Store[VolumeClaim]] = Resource(
     reduce=lambda raw, reading: read_volume_claim(raw),
     store=Store,
 )
-VOLUMES: Resource[Store[Volume]] = Resource(
+VOLUMES = Resource(
     plural="persistentvolumes",
     kind="PersistentVolume",
     need="on_demand",
@@ -121,7 +133,7 @@ VOLUMES: Resource[Store[Volume]] = Resource(
         "spec": whole("nodeAffinity", "claimRef", "storageClassName"),
     },
     reduce=_volume,
-    store=Store,
+    store=VolumeStore,
 )
 STORAGE_CLASSES: Resource[Store[StorageClass]] = Resource(
     group="storage.k8s.io",

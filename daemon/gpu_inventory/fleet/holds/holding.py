@@ -136,7 +136,10 @@ class Holding:
             created=now,
             expires=now + (question.hold_seconds or 0),
             sets=held_sets(
-                best.fit, ledger, [role.can_be_labelled for role in roles] if roles else [True]
+                best.fit.sets,
+                best.fit.admission,
+                ledger,
+                [role.can_be_labelled for role in roles] if roles else [True],
             ),
         )
         return hold, replace(with_manifest(verdict.body, best, question, hold.id), hold=entry(hold))

@@ -9,7 +9,7 @@ from gpu_inventory.core.resources.training_runtimes import (
     CLUSTER_TRAINING_RUNTIMES,
     TRAINING_RUNTIMES,
 )
-from gpu_inventory.core.workload.attempt import Unread
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.workloads.checks import check_pod_spec, check_resources
 from gpu_inventory.workloads.field import Field, merged
 from gpu_inventory.workloads.kinds.jobset import replicated_job

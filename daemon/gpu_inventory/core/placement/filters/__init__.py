@@ -6,6 +6,7 @@ Each is prepared once for a pod set, and drops out with None where it does not a
 from gpu_inventory.core.placement.filters import (
     blocker,
     claim_reach,
+    closed,
     cordon,
     host_ports,
     node_selector,
@@ -36,4 +37,4 @@ FILTERS = (
 
 
 def filters_for(given: FilterInput) -> list[Filter]:
-    return [found for prepare in FILTERS if (found := prepare(given))]
+    return [found for prepare in FILTERS if (found := prepare(given))] + closed.prepare(given)

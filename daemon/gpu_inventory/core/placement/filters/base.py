@@ -8,7 +8,7 @@ from gpu_inventory.core.accounts.shelves import NodeState
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.rules import Rule
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 NOBODY: Names[str] = frozenset()
@@ -26,7 +26,7 @@ class Filter:
 class FilterInput:
     """What a filter is prepared for: one pod set, among those of its workload."""
 
-    snapshot: Snapshot
+    attempt: Attempt
     pod_sets: Sequence[PodSet]
     index: int
     assumes_tolerations: bool = True

@@ -18,8 +18,8 @@ def prepare(given: FilterInput) -> Filter | None:
     is_shared = own.device is not None and own.device.is_shared
     if not (own.reach or is_shared):
         return None
-    allowed = given.snapshot.select(())
+    allowed = given.attempt.scenario.select(())
     for terms in own.reach:
-        allowed &= given.snapshot.select((), terms)
+        allowed &= given.attempt.scenario.select((), terms)
     rules = [Together(EACH_NODE, frozenset([given.index]), {})] if is_shared else []
     return only(REASON, allowed, rules)

@@ -3,7 +3,6 @@
 from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, all_but
-from gpu_inventory.core.placement.filters.neighbours import with_traits
 from gpu_inventory.core.placement.rules import EACH_NODE, Apart
 from gpu_inventory.core.resources.pod_traits import HostPort, Traits
 
@@ -23,9 +22,9 @@ def prepare(given: FilterInput) -> Filter | None:
         return None
 
     def clashes(traits: Traits) -> bool:
-        given.snapshot.effort.spend(len(traits.host_ports) // 4)
+        given.attempt.budget.spend(len(traits.host_ports) // 4)
         return any(p.clashes(other) for other in traits.host_ports for p in own.get(other.port, ()))
 
-    barred = {pod.node for pod in with_traits(given.snapshot, clashes) if pod.node}
+    barred = {pod.node for pod in given.attempt.scenario.pods_with(clashes) if pod.node}
     rivals = given.sets_where(lambda other: clashes(other.traits))
     return all_but(REASON, barred, [Apart(EACH_NODE, rivals)])

@@ -5,7 +5,7 @@ from collections.abc import Set as Names
 from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.filters.base import Filter, FilterInput, only
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 REASON = Rejection(
@@ -16,15 +16,15 @@ REASON = Rejection(
 )
 
 
-def selected(snapshot: Snapshot, pod_set: PodSet) -> Names[str] | None:
+def selected(attempt: Attempt, pod_set: PodSet) -> Names[str] | None:
     """None if it selects every node."""
     choice, name = pod_set.choice, pod_set.node_name
     if not (choice.selector or choice.terms is not None or name):
         return None
-    names = snapshot.select(choice.selector, choice.terms)
+    names = attempt.scenario.select(choice.selector, choice.terms)
     return names & {name} if name else names
 
 
 def prepare(given: FilterInput) -> Filter | None:
-    names = selected(given.snapshot, given.pod_set)
+    names = selected(given.attempt, given.pod_set)
     return None if names is None else only(REASON, names)

@@ -16,19 +16,19 @@ REASON = Rejection(
 
 
 def prepare(given: FilterInput) -> Filter | None:
-    snapshot, terms = given.snapshot, given.pod_set.attracts
+    attempt, terms = given.attempt, given.pod_set.attracts
     if not terms:
         return None
-    present = bound_pods(snapshot, terms)
-    domains = {
-        term.topology_key: domains_of(snapshot, present, term.topology_key) for term in terms
-    }
+    present = bound_pods(attempt, terms)
+    domains = {term.topology_key: domains_of(attempt, present, term.topology_key) for term in terms}
     feeders = given.sets_where(
-        lambda other: all(term_matches(snapshot, t, other.home, other.labels) for t in terms)
+        lambda other: all(term_matches(attempt, t, other.home, other.labels) for t in terms)
     )
     # The first pod of a set that attracts itself may go anywhere, but only if no pod matches yet.
     if not feeders or (feeders == {given.index} and any(domains.values())):
         near = [Requirement(key, "In", tuple(values)) for key, values in domains.items()]
-        return only(REASON, snapshot.select(near))
+        return only(REASON, attempt.scenario.select(near))
     rules = [Together(key, feeders, dict.fromkeys(values, 1)) for key, values in domains.items()]
-    return only(REASON, snapshot.select([Requirement(key, "Exists") for key in domains]), rules)
+    return only(
+        REASON, attempt.scenario.select([Requirement(key, "Exists") for key in domains]), rules
+    )

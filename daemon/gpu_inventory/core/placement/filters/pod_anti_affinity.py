@@ -10,12 +10,11 @@ from gpu_inventory.core.placement.filters.neighbours import (
     domains_of,
     nodes_in,
     term_matches,
-    with_traits,
 )
 from gpu_inventory.core.placement.rules import Apart
 from gpu_inventory.core.resources.pod_traits import PodTerm, Traits
 from gpu_inventory.core.resources.pods import Pod
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 REASON = Rejection(
@@ -27,16 +26,16 @@ REASON = Rejection(
 
 
 def prepare(given: FilterInput) -> Filter | None:
-    snapshot, own = given.snapshot, given.pod_set
+    attempt, own = given.attempt, given.pod_set
 
     def keys_against_us(traits: Traits) -> set[str]:
         terms = traits.repels
-        return {t.topology_key for t in terms if term_matches(snapshot, t, own.home, own.labels)}
+        return {t.topology_key for t in terms if term_matches(attempt, t, own.home, own.labels)}
 
     avoided: dict[str, list[Pod]] = {}
     rivals: dict[str, frozenset[int]] = {}
-    if snapshot.ledger.pods.repelling or snapshot.expected or snapshot.ledger.repelling_holds:
-        for pod in with_traits(snapshot, keys_against_us):
+    if attempt.scenario.has_anti_affinity:
+        for pod in attempt.scenario.pods_with(keys_against_us):
             for key in keys_against_us(pod.traits):
                 avoided.setdefault(key, []).append(pod)
     for index in given.sets_where(lambda other: other.traits.repels):
@@ -45,20 +44,22 @@ def prepare(given: FilterInput) -> Filter | None:
     for term in own.traits.repels:
         key = term.topology_key
         coming = [
-            p for p in snapshot.coming() if term_matches(snapshot, term, p.namespace, p.labels)
+            p
+            for p in attempt.scenario.expected_pods()
+            if term_matches(attempt, term, p.namespace, p.labels)
         ]
-        avoided.setdefault(key, []).extend([*bound_pods(snapshot, [term]), *coming])
+        avoided.setdefault(key, []).extend([*bound_pods(attempt, [term]), *coming])
         rivals[key] = rivals.get(key, frozenset()) | given.sets_where(
-            partial(_repels, snapshot, term)
+            partial(_repels, attempt, term)
         )
     if not (avoided or rivals):
         return None
     barred = [
-        nodes_in(snapshot, key, domains_of(snapshot, pods, key)) for key, pods in avoided.items()
+        nodes_in(attempt, key, domains_of(attempt, pods, key)) for key, pods in avoided.items()
     ]
     rules = [Apart(key, sets) for key, sets in rivals.items() if sets]
     return all_but(REASON, frozenset().union(*barred), rules)
 
 
-def _repels(snapshot: Snapshot, term: PodTerm, other: PodSet) -> bool:
-    return term_matches(snapshot, term, other.home, other.labels)
+def _repels(attempt: Attempt, term: PodTerm, other: PodSet) -> bool:
+    return term_matches(attempt, term, other.home, other.labels)

@@ -24,7 +24,7 @@ def prepare(given: FilterInput) -> Filter:
         taints = state.blocking_taints if given.assumes_tolerations else state.taints
         if not taints:
             return []
-        given.snapshot.effort.spend(len(given.pod_set.choice.tolerations) // 4)
+        given.attempt.budget.spend(len(given.pod_set.choice.tolerations) // 4)
         return untolerated(given.pod_set, taints)
 
     def keep(state: NodeState, names: Names[str]) -> Names[str]:

@@ -24,12 +24,12 @@ _WITH_SAME = Notice(
 
 
 def prepare(given: FilterInput) -> Filter | None:
-    snapshot, own = given.snapshot, given.pod_set
+    attempt, own = given.attempt, given.pod_set
     if not own.spread:
         return None
     if own.same or own.slices:
-        snapshot.doubt(_WITH_SAME)
-    labelled = snapshot.select([Requirement(spread.key, "Exists") for spread in own.spread])
+        attempt.doubt(_WITH_SAME)
+    labelled = attempt.scenario.select([Requirement(spread.key, "Exists") for spread in own.spread])
     allowed, rules = labelled, []
     # A constraint whose selector is absent or empty counts no pod.
     for spread in (spread for spread in own.spread if spread.selector):
@@ -40,30 +40,33 @@ def prepare(given: FilterInput) -> Filter | None:
             allowed = frozenset(
                 name
                 for name in allowed
-                if rule.allows(rule.domain(name, snapshot.nodes), given.index)
+                if rule.allows(rule.domain(name, attempt.scenario.nodes), given.index)
             )
     return only(REASON, allowed, rules)
 
 
 def _rule(given: FilterInput, spread: Spread, members: frozenset[str]) -> Balanced:
-    snapshot, own, nodes = given.snapshot, given.pod_set, given.snapshot.nodes
-    snapshot.effort.spend(len(members))
+    attempt, own, nodes = given.attempt, given.pod_set, given.attempt.scenario.nodes
+    attempt.budget.spend(len(members))
     if spread.honours_affinity:
-        members &= snapshot.select(own.choice.selector, own.choice.terms)
+        members &= attempt.scenario.select(own.choice.selector, own.choice.terms)
     if spread.honours_taints:
         members = frozenset(n for n in members if not untolerated(own, nodes[n].node.taints))
     counts = {nodes[name].node.labels[spread.key]: 0 for name in members}
     term = PodTerm(
         selector=spread.selector, namespaces=(own.home,), namespace_selector=None, topology_key=""
     )
-    for pod in bound_pods(snapshot, [term]):
+    for pod in bound_pods(attempt, [term]):
         if pod.node and pod.node in members and not pod.traits.terminating:
             counts[nodes[pod.node].node.labels[spread.key]] += 1
-    if any(term_matches(snapshot, term, pod.namespace, pod.labels) for pod in snapshot.coming()):
-        snapshot.doubt(_COMING)
+    if any(
+        term_matches(attempt, term, pod.namespace, pod.labels)
+        for pod in attempt.scenario.expected_pods()
+    ):
+        attempt.doubt(_COMING)
     return Balanced(
         spread.key,
-        given.sets_where(lambda other: term_matches(snapshot, term, other.home, other.labels)),
+        given.sets_where(lambda other: term_matches(attempt, term, other.home, other.labels)),
         counts,
         members=members,
         max_skew=spread.max_skew,

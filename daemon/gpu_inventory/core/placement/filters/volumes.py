@@ -3,8 +3,8 @@
 from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import Rejection, blocked
+from gpu_inventory.core.basics.selectors import NodeTerm
 from gpu_inventory.core.placement.filters.base import NOBODY, Filter, FilterInput, only
-from gpu_inventory.core.placement.filters.neighbours import with_traits
 from gpu_inventory.core.placement.rules import ALL_NODES, EACH_NODE, Apart, Rule, Together
 from gpu_inventory.core.resources.volumes import (
     STORAGE_CLASSES,
@@ -14,7 +14,7 @@ from gpu_inventory.core.resources.volumes import (
     Volume,
     VolumeClaim,
 )
-from gpu_inventory.core.workload.attempt import Unread
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import VolumeUse
 
 REASON = Rejection(
@@ -33,10 +33,12 @@ class _Unusable(Exception):
 
 
 def prepare(given: FilterInput) -> Filter | None:
-    snapshot, own = given.snapshot, given.pod_set
+    attempt, own = given.attempt, given.pod_set
     if not own.volumes:
         return None
-    snapshot.knows(VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES)  # One leads to the next: ask for all.
+    attempt.objects.knows(
+        VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES
+    )  # One leads to the next: ask for all.
     reach = _Reach(given)
     for use in own.volumes:
         try:
@@ -45,29 +47,38 @@ def prepare(given: FilterInput) -> Filter | None:
             reach.doubt(f"the volume {use.name} rests on objects that cannot be read")
         except _Unusable as why:
             return only(blocked(NodeReason.VOLUMES, str(why)), NOBODY)
-    return only(REASON, reach.allowed, reach.rules)
+    return only(REASON, reach.allowed, list(reach.rules.values()))
 
 
 class _Reach:
     def __init__(self, given: FilterInput) -> None:
-        self.allowed = given.snapshot.select(())
-        self.rules: list[Rule] = []
+        self.allowed = given.attempt.scenario.select(())
+        self.rules: dict[tuple[str, frozenset[int]], Rule] = {}
+        """Claims that the same pod sets share need one rule between them."""
         self._given = given
-        self._snapshot = given.snapshot
+        self._applied: set[tuple[NodeTerm, ...]] = set()
+        self._volumes_of = {id(other): set(other.volumes) for other in given.pod_sets}
+        self._nodes_by_claim: dict[str, set[str]] = {}
+        for pod in given.attempt.scenario.pods_with(lambda traits: traits.volume_claims):
+            for key in pod.traits.volume_claims:
+                self._nodes_by_claim.setdefault(key, set()).add(pod.node or "")
+        self._attempt = given.attempt
 
     def doubt(self, detail: str, *, only_lowers: bool = True) -> None:
-        self._snapshot.doubt(Notice(Reason.VOLUMES, detail), only_lowers=only_lowers)
+        self._attempt.doubt(Notice(Reason.VOLUMES, detail), only_lowers=only_lowers)
 
     def add(self, use: VolumeUse) -> None:
         home = self._given.pod_set.home
-        claim = use.template or self._snapshot.find(
+        claim = use.template or self._attempt.objects.find(
             VOLUME_CLAIMS, f"{home}/{use.name}", has_status=True
         )
         if claim is None:
             raise _Unusable(f"there is no PersistentVolumeClaim {use.name} in {home}")
         if claim.is_lost:
             raise _Unusable(f"the PersistentVolumeClaim {use.name} is lost or being deleted")
-        sharers = self._given.sets_where(lambda other: other.home == home and use in other.volumes)
+        sharers = self._given.sets_where(
+            lambda other: other.home == home and use in self._volumes_of[id(other)]
+        )
         pods = 1 if use.template else sum(self._given.pod_sets[i].replicas for i in sharers)
         if use.template is None:
             self._share(use.name, claim, sharers, pods)
@@ -80,17 +91,16 @@ class _Reach:
         key, modes = f"{self._given.pod_set.home}/{name}", set(claim.access_modes)
         if modes != {_ONE_NODE} and _ONE_POD not in modes:
             return
-        users = with_traits(self._snapshot, lambda traits: key in traits.volume_claims)
-        nodes = {pod.node for pod in users if pod.node}
+        nodes = self._nodes_by_claim.get(key)
         if _ONE_POD in modes:
             if nodes:
                 raise _Unusable(f"the PersistentVolumeClaim {name} is {_ONE_POD}, and a pod has it")
-            self.rules.append(Apart(ALL_NODES, sharers))
+            self.rules[_ONE_POD, sharers] = Apart(ALL_NODES, sharers)
             return
         if nodes:
             self.allowed &= nodes
         else:
-            self.rules.append(Together(EACH_NODE, sharers, {}))
+            self.rules[_ONE_NODE, sharers] = Together(EACH_NODE, sharers, {})
         if (nodes or pods > 1) and not self._is_on_one_node(claim):
             self.doubt(
                 f"{name} is {_ONE_NODE}, so its pods must share a node; the scheduler does not see "
@@ -99,17 +109,24 @@ class _Reach:
             )
 
     def _is_on_one_node(self, claim: VolumeClaim) -> bool:
-        volume = self._snapshot.find(VOLUMES, claim.volume) if claim.volume else None
-        return volume is not None and len(self._snapshot.select((), volume.terms)) <= 1
+        volume = self._attempt.objects.find(VOLUMES, claim.volume) if claim.volume else None
+        return volume is not None and len(self._attempt.scenario.select((), volume.terms)) <= 1
+
+    def _narrow(self, terms: tuple[NodeTerm, ...] | None) -> None:
+        if terms is not None and terms not in self._applied:
+            self._applied.add(terms)
+            self.allowed &= self._attempt.scenario.select((), terms)
 
     def _bound(self, name: str, claim: VolumeClaim) -> None:
-        volume: Volume | None = self._snapshot.find(VOLUMES, claim.volume)
+        volume: Volume | None = self._attempt.objects.find(VOLUMES, claim.volume)
         if volume is None:
             raise _Unusable(f"the PersistentVolume of {name} does not exist")
-        self.allowed &= self._snapshot.select((), volume.terms)
+        self._narrow(volume.terms)
         if volume.zones:
             unzoned = [Requirement(zone.key, "DoesNotExist") for zone in volume.zones]
-            self.allowed &= self._snapshot.select(volume.zones) | self._snapshot.select(unzoned)
+            self.allowed &= self._attempt.scenario.select(
+                volume.zones
+            ) | self._attempt.scenario.select(unzoned)
 
     def _unbound(self, name: str, claim: VolumeClaim, pods: int) -> None:
         class_name, storage = self._storage_class(claim)
@@ -122,14 +139,14 @@ class _Reach:
             self.allowed &= {claim.selected_node}
         if storage is None:
             return
-        self.allowed &= self._snapshot.select((), storage.terms)
-        if (volumes := self._snapshot.read(VOLUMES)) is None:
+        self._narrow(storage.terms)
+        if (volumes := self._attempt.objects.read(VOLUMES)) is None:
             raise Unread
-        has_spares = any(volume.offered_to == class_name for volume in volumes.readable().values())
+        has_spares = class_name in volumes.unclaimed
         if (
             not storage.provisions
             and not has_spares
-            and VOLUMES not in self._snapshot.workload.documents
+            and VOLUMES not in self._attempt.workload.documents
         ):
             raise _Unusable(f"no PersistentVolume is left for {name}")
         if has_spares or not storage.provisions:
@@ -142,10 +159,10 @@ class _Reach:
     def _storage_class(self, claim: VolumeClaim) -> tuple[str, StorageClass | None]:
         if claim.storage_class is not None:
             name = claim.storage_class
-            return name, self._snapshot.find(STORAGE_CLASSES, name) if name else None
-        if (store := self._snapshot.read(STORAGE_CLASSES)) is None:
+            return name, self._attempt.objects.find(STORAGE_CLASSES, name) if name else None
+        if not self._attempt.objects.knows(STORAGE_CLASSES):
             raise Unread
-        classes = store.readable() | self._snapshot.sent(STORAGE_CLASSES)
+        classes = self._attempt.objects.all(STORAGE_CLASSES)
         defaults = [(c.default_since, n) for n, c in classes.items() if c.default_since is not None]
         name = max(defaults)[1] if defaults else ""
         return name, classes.get(name)

@@ -10,7 +10,8 @@ from gpu_inventory.core.resources.claim_templates import CLAIM_TEMPLATES
 from gpu_inventory.core.resources.claims import CLAIMS, Claim, ClaimSpec, ClassRequest
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, DeviceClass, usual_class
 from gpu_inventory.core.resources.slices import SLICES
-from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import ClaimUse, DeviceRequest, PodSet
 
 
@@ -18,90 +19,90 @@ class _Lacking(Exception):
     """Its text says what does not exist."""
 
 
-def _doubt(snapshot: Snapshot, detail: str) -> None:
-    snapshot.doubt(Notice(Reason.RESOURCE_CLAIMS, detail))
+def _doubt(attempt: Attempt, detail: str) -> None:
+    attempt.doubt(Notice(Reason.RESOURCE_CLAIMS, detail))
 
 
-def with_claims(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
+def with_claims(pod_set: PodSet, attempt: Attempt) -> PodSet:
     try:
         for use in pod_set.claims:
-            pod_set = _with_claim(pod_set, use, snapshot)
+            pod_set = _with_claim(pod_set, use, attempt)
     except _Lacking as why:
         return replace(pod_set, blocker=blocked(NodeReason.RESOURCE_CLAIMS, str(why)))
     return pod_set
 
 
-def device_class(name: str, snapshot: Snapshot) -> DeviceClass | None:
+def device_class(name: str, attempt: Attempt) -> DeviceClass | None:
     """One that is not seen, or not understood, has its meaning in the catalog, and is a doubt."""
     try:
-        found: DeviceClass | None = snapshot.find(DEVICE_CLASSES, name)
+        found: DeviceClass | None = attempt.objects.find(DEVICE_CLASSES, name)
     except Unread:
         found = None
     if found is None or not found.is_understood:
         state = "is not seen" if found is None else "has selectors that are not evaluated"
-        snapshot.doubt(Notice(Reason.DRA, f"the DeviceClass {name} {state}"))
-    return found or usual_class(name, snapshot.ledger.reading)
+        attempt.doubt(Notice(Reason.DRA, f"the DeviceClass {name} {state}"))
+    return found or usual_class(name, attempt.ledger.reading)
 
 
-def class_kind(found: DeviceClass, snapshot: Snapshot) -> Kind | None:
-    rule = snapshot.ledger.naming.driver(found.driver)
+def class_kind(found: DeviceClass, attempt: Attempt) -> Kind | None:
+    rule = attempt.ledger.naming.driver(found.driver)
     if rule is None or not found.type:
         return None
     if found.type in rule.slice_types:
         return "slice"
     if found.type in rule.repeat_types or found.type not in ("gpu", "amdgpu"):
-        snapshot.doubt(
+        attempt.doubt(
             Notice(Reason.DRA, f"devices of type {found.type} are taken to be whole cards")
         )
     return "whole"
 
 
-def _with_claim(pod_set: PodSet, use: ClaimUse, snapshot: Snapshot) -> PodSet:
+def _with_claim(pod_set: PodSet, use: ClaimUse, attempt: Attempt) -> PodSet:
     resource = CLAIM_TEMPLATES if use.is_template else CLAIMS
     try:
-        found: Claim | ClaimSpec | None = snapshot.find(
+        found: Claim | ClaimSpec | None = attempt.objects.find(
             resource, f"{pod_set.home}/{use.name}", has_status=not use.is_template
         )
     except Unread:
-        _doubt(snapshot, f"the {resource.kind} {use.name} cannot be read, so one device is assumed")
-        return replace(pod_set, device=pod_set.device or _one_device(snapshot))
+        _doubt(attempt, f"the {resource.kind} {use.name} cannot be read, so one device is assumed")
+        return replace(pod_set, device=pod_set.device or _one_device(attempt))
     if found is None:
         raise _Lacking(f"there is no {resource.kind} {use.name} in {pod_set.home}")
     if isinstance(found, Claim) and found.is_allocated:
-        terms = found.terms or _where_devices_are(found, snapshot)
+        terms = found.terms or _where_devices_are(found, attempt)
         return replace(pod_set, reach=(*pod_set.reach, terms)) if terms else pod_set
     spec = found.spec if isinstance(found, Claim) else found
     if spec.unevaluated:
-        _doubt(snapshot, f"not evaluated: the {' and '.join(spec.unevaluated)} of {use.name}")
+        _doubt(attempt, f"not evaluated: the {' and '.join(spec.unevaluated)} of {use.name}")
     for request in spec.requests:
-        asked = _as_devices(request, snapshot, is_shared=not use.is_template)
-        pod_set = replace(pod_set, device=_both(pod_set.device, asked, snapshot))
+        asked = _as_devices(request, attempt, is_shared=not use.is_template)
+        pod_set = replace(pod_set, device=_both(pod_set.device, asked, attempt))
     return pod_set
 
 
-def _one_device(snapshot: Snapshot) -> DeviceRequest:
-    drivers = (row.model.resource for row in snapshot.rows if row.model.through_dra)
-    usual = next(iter(snapshot.ledger.naming.catalog.data.drivers))
-    return DeviceRequest(count=1, resource=snapshot.workload.resource or next(drivers, usual))
+def _one_device(attempt: Attempt) -> DeviceRequest:
+    drivers = (row.model.resource for row in attempt.scenario.rows if row.model.through_dra)
+    usual = next(iter(attempt.ledger.naming.catalog.data.drivers))
+    return DeviceRequest(count=1, resource=attempt.workload.resource or next(drivers, usual))
 
 
-def _where_devices_are(claim: Claim, snapshot: Snapshot) -> tuple[NodeTerm, ...]:
-    slices = snapshot.ledger.counted(SLICES)
+def _where_devices_are(claim: Claim, attempt: Attempt) -> tuple[NodeTerm, ...]:
+    slices = attempt.ledger.counted(SLICES)
     nodes = sorted({node for device in claim.devices for node in slices.nodes_of(device.pool)})
     return tuple(NodeTerm(fields=(Requirement(NAME_FIELD, "In", (node,)),)) for node in nodes)
 
 
 def _as_devices(
-    request: ClassRequest, snapshot: Snapshot, *, is_shared: bool
+    request: ClassRequest, attempt: Attempt, *, is_shared: bool
 ) -> DeviceRequest | None:
-    found = device_class(request.device_class, snapshot)
-    if found is None or not snapshot.ledger.naming.driver(found.driver):
-        _doubt(snapshot, f"devices of the class {request.device_class} are not counted")
+    found = device_class(request.device_class, attempt)
+    if found is None or not attempt.ledger.naming.driver(found.driver):
+        _doubt(attempt, f"devices of the class {request.device_class} are not counted")
         return None
     return DeviceRequest(
         count=request.count or 1,
         resource=found.driver,
-        kind=class_kind(found, snapshot),
+        kind=class_kind(found, attempt),
         device_class=request.device_class,
         takes_all=request.count is None,
         is_shared=is_shared,
@@ -109,11 +110,11 @@ def _as_devices(
 
 
 def _both(
-    first: DeviceRequest | None, second: DeviceRequest | None, snapshot: Snapshot
+    first: DeviceRequest | None, second: DeviceRequest | None, attempt: Attempt
 ) -> DeviceRequest | None:
     if first is None or second is None:
         return first or second
     if not first.takes_all and replace(first, count=0) == replace(second, count=0):
         return replace(first, count=first.count + second.count)
-    _doubt(snapshot, "it asks for devices in several ways, and only the first is evaluated")
+    _doubt(attempt, "it asks for devices in several ways, and only the first is evaluated")
     return first

@@ -8,7 +8,7 @@ from gpu_inventory.core.devices.catalog import Asks
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.devices.sharing import KAI_RESOURCE, CardAsk
 from gpu_inventory.core.resources.device_classes import IMPLICIT_RESOURCE
-from gpu_inventory.core.workload.attempt import Snapshot
+from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import DeviceRequest, PodSet
 
 _FRACTION = Notice(
@@ -16,9 +16,9 @@ _FRACTION = Notice(
 )
 
 
-def with_device(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
+def with_device(pod_set: PodSet, attempt: Attempt) -> PodSet:
     """Where it asks for several kinds, the others count as plain resources."""
-    naming, wanted = snapshot.ledger.naming, snapshot.workload.resource
+    naming, wanted = attempt.ledger.naming, attempt.workload.resource
     if pod_set.device:
         return replace(pod_set, device=replace(pod_set.device, resource=wanted))
     requests = {name: amount for name, amount in pod_set.requests if "/" in name}
@@ -29,7 +29,7 @@ def with_device(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
     if not names:
         if pod_set.fraction is None:
             return pod_set
-        snapshot.doubt(_FRACTION)
+        attempt.doubt(_FRACTION)
         device = DeviceRequest(
             count=pod_set.fraction.cards, resource=KAI_RESOURCE, fraction=pod_set.fraction
         )

@@ -6,7 +6,8 @@ from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES, PriorityClass
-from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 _BUILT_IN = {
@@ -15,22 +16,22 @@ _BUILT_IN = {
 }
 
 
-def with_priority(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
+def with_priority(pod_set: PodSet, attempt: Attempt) -> PodSet:
     """Its priority stays None where its class cannot be read."""
-    name, given = pod_set.priority_class, snapshot.workload.priority
+    name, given = pod_set.priority_class, attempt.workload.priority
     given = pod_set.priority if given is None else given
     if pod_set.live_pod or not (pod_set.is_manifest or pod_set.namespace):
         return replace(pod_set, priority=given or 0)
     if not name:
-        name = _default_class(snapshot)
+        name = _default_class(attempt)
         if not name:
             return replace(pod_set, priority=given or 0)
     try:
-        found = _BUILT_IN.get(name) or snapshot.find(PRIORITY_CLASSES, name)
+        found = _BUILT_IN.get(name) or attempt.objects.find(PRIORITY_CLASSES, name)
     except Unread:
         if given is None:
             detail = f"the PriorityClass {name} cannot be read; allow that, or set priority"
-            snapshot.doubt(Notice(Reason.PRIORITY_CLASS, detail))
+            attempt.doubt(Notice(Reason.PRIORITY_CLASS, detail))
         return replace(pod_set, priority=given)
     if found is None:
         blocker = blocked(NodeReason.PRIORITY_CLASS, f"there is no PriorityClass {name}")
@@ -43,8 +44,7 @@ def with_priority(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
     )
 
 
-def _default_class(snapshot: Snapshot) -> str:
-    store = snapshot.read(PRIORITY_CLASSES)
-    classes = (store.readable() if store else {}) | snapshot.sent(PRIORITY_CLASSES)
+def _default_class(attempt: Attempt) -> str:
+    classes = attempt.objects.all(PRIORITY_CLASSES)
     defaults = [(found.value, name) for name, found in classes.items() if found.is_default]
     return min(defaults)[1] if defaults else ""

@@ -6,19 +6,20 @@ from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.resources.runtime_classes import RUNTIME_CLASSES
-from gpu_inventory.core.workload.attempt import Snapshot, Unread
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 
-def with_runtime_class(pod_set: PodSet, snapshot: Snapshot) -> PodSet:
+def with_runtime_class(pod_set: PodSet, attempt: Attempt) -> PodSet:
     name = pod_set.runtime_class
     if not name or pod_set.live_pod:
         return pod_set
     try:
-        found = snapshot.find(RUNTIME_CLASSES, name)
+        found = attempt.objects.find(RUNTIME_CLASSES, name)
     except Unread:
         detail = f"the RuntimeClass {name} cannot be read, and may add overhead or a node selector"
-        snapshot.doubt(Notice(Reason.RUNTIME_CLASS, detail))
+        attempt.doubt(Notice(Reason.RUNTIME_CLASS, detail))
         return pod_set
     if found is None:
         return replace(

@@ -1,0 +1,89 @@
+"""One context's answer to a fit, worked out or remembered."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from gpu_inventory.api.fit_bodies import ContextFit
+from gpu_inventory.api.fit_results import context_fit, not_live, pod_sets_as_read, unknown_fit
+from gpu_inventory.api.merge import ContextAnswer
+from gpu_inventory.api.questions import Question
+from gpu_inventory.api.state import ContextState
+from gpu_inventory.core.basics.reasons import Reason
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.fit import Fit, fit
+from gpu_inventory.core.growth.pools import Pools
+from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.prepare import as_scheduled
+
+
+class JudgedContext(NamedTuple):
+    context: ContextState
+    fit: Fit | None
+    """None if the context is not live, or the workload is too costly there."""
+    answer: ContextAnswer
+
+    @property
+    def body(self) -> ContextFit:
+        return self.answer.body
+
+
+class Judge(NamedTuple):
+    """What the contexts of one request have in common."""
+
+    question: Question
+    search_steps: int
+    holds_doubt: Notice | None
+    grows: bool
+
+    def context(self, context: ContextState, *, explains: bool) -> JudgedContext:
+        if context.state != "live":
+            return self._unknown(context, not_live(context))
+        pools = context.pools if self.grows or self.question.grow else None
+        compute = partial(self._live, context, pools, explains=explains)
+        if self.question.key is None:
+            return compute()
+        return context.cached((self.question.key, explains, self.holds_doubt, pools), compute)
+
+    def _live(self, context: ContextState, pools: Pools | None, *, explains: bool) -> JudgedContext:
+        question, ledger = self.question, context.ledger
+        workload, wanted = question.workload, set[Resource[Any]]()
+        if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
+            workload = replace(workload, pod_sets=contents.pod_sets)
+            wanted = contents.wanted - ledger.known
+        try:
+            result = fit(
+                context.kept,
+                workload,
+                pools=pools,
+                search_steps=self.search_steps,
+                explains=explains,
+            )
+        except TooCostly as error:
+            return self._unknown(context, Notice(Reason.TOO_COSTLY, error.detail))
+        result.wanted.update(wanted)
+        if self.holds_doubt and result.fits:
+            result.doubts.append(self.holds_doubt)
+        body = context_fit(context, result)
+        if question.exact_only and result.fits:
+            body = _only_if_exact(body)
+        as_read = pod_sets_as_read([(s.pod_set, s.resource) for s in result.sets], ledger.naming)
+        answer = ContextAnswer(body, as_read, as_read[result.main].replicas)
+        return JudgedContext(context, result, answer)
+
+    def _unknown(self, context: ContextState, why: Notice) -> JudgedContext:
+        pod_sets, main = as_scheduled(Attempt.start(context.kept, self.question.workload))
+        as_read = pod_sets_as_read([(s, None) for s in pod_sets], context.ledger.naming)
+        answer = ContextAnswer(unknown_fit(context, why), as_read, as_read[main].replicas)
+        return JudgedContext(context, None, answer)
+
+
+def _only_if_exact(body: ContextFit) -> ContextFit:
+    if body.admission and body.admission.unchecked:
+        unread = " and ".join(body.admission.unchecked)
+        warning = Notice(Reason.UNCHECKED, f"its {unread} cannot be read")
+        return replace(body, fits=None, warnings=[*body.warnings, warning])
+    return body if body.exact else replace(body, fits=None)

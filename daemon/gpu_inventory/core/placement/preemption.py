@@ -1,0 +1,152 @@
+"""Nominated pods and evictions: the scenario that a workload meets, and whom it would evict."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.accounts.node_view import Expected
+from gpu_inventory.core.accounts.pending import counted_as
+from gpu_inventory.core.basics.quantity import ceil_div
+from gpu_inventory.core.basics.reasons import Reason
+from gpu_inventory.core.basics.records import Notice, Requests
+from gpu_inventory.core.placement.place import Placement
+from gpu_inventory.core.placement.scan import Devices
+from gpu_inventory.core.placement.search import SearchResult, search
+from gpu_inventory.core.placement.victims import Victim, fewest, pods_on, shortfall
+from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.whatif.scenario import Removal, Scenario
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+_MAY_PREEMPT = Notice(
+    Reason.MAY_PREEMPT, "the scheduler could make room by evicting pods of a lower priority"
+)
+_NOMINATED = Notice(
+    Reason.PRIORITY_CLASS, "pods are nominated for nodes, and its roles differ in priority"
+)
+_EVICTION_WITH_RULES = Notice(
+    Reason.PREEMPTION,
+    "the scheduler evicts on one node at a time, which its affinity or spread may prevent",
+)
+_HIGHEST_PRIORITY = 1_000_000_000
+_PREEMPTIBLE = Removal(preemptible=True)
+
+
+def scenario_for(
+    attempt: Attempt, pod_sets: Sequence[PodSet], evictions: tuple[Removal, ...] = ()
+) -> Scenario:
+    """The cluster after those evictions, less the workload's own pods, plus nominated ones.
+
+    The scheduler keeps a nominated pod's room from pods of an equal or lower priority.
+    """
+    pods, own = attempt.ledger.pods, {}
+    for key, uid in filter(None, (pod_set.live_pod for pod_set in pod_sets)):
+        if (pod := pods.get(key)) and not (pod.detail and pod.detail.uid != uid):
+            own[key] = pod
+    priority = _lowest_priority(pod_sets)
+    nominated = {
+        key: _expected_on(attempt.ledger, node, pod)
+        for node, nominees in pods.nominated.items()
+        for key, pod in nominees.items()
+        if key not in own
+        and pod.priority >= priority
+        and not (attempt.workload.preempt and pod.preemptible)
+    }
+    scenario = attempt.kept.now(evictions)
+    if own:
+        scenario = scenario.without_pods(own, releases_claims=False)
+    if nominated and len({pod_set.priority for pod_set in pod_sets}) > 1:
+        attempt.doubt(_NOMINATED)
+    return scenario.with_pods(nominated) if nominated else scenario
+
+
+def _expected_on(ledger: Ledger, node: str, pod: Pod) -> Expected:
+    """It takes a row's devices under whichever of the row's resource names it asks."""
+    view, devices = ledger.view.nodes.get(node), []
+    asked = {counted_as(ledger, name): n for name, n in pod.requests if "/" in name}
+    for account in view.accounts if view else ():
+        names = ((account.model.resource, 1), *account.other_names)
+        if count := max(ceil_div(asked.get(name, 0), per_device) for name, per_device in names):
+            devices.append((account.key, count))
+    return Expected(pod=replace(pod, node=node), devices=tuple(devices))
+
+
+def asked_evictions(attempt: Attempt, pod_sets: Sequence[PodSet]) -> tuple[Removal, ...]:
+    """Those that `preempt` and `preempt_by_priority` ask for."""
+    evictions = (_PREEMPTIBLE,) if attempt.workload.preempt else ()
+    if attempt.workload.preempt_by_priority and all(pod_set.preempts for pod_set in pod_sets):
+        return (*evictions, *_by_priority(attempt.ledger, _lowest_priority(pod_sets)))
+    return evictions
+
+
+def _by_priority(ledger: Ledger, priority: int) -> tuple[Removal, ...]:
+    """The scheduler evicts only lower priorities, and never to get a claim's devices."""
+    lower = [other for other in ledger.pods.priorities if other < priority]
+    return (Removal(below_priority=max(lower) + 1, releases_claims=False),) if lower else ()
+
+
+def _lowest_priority(pod_sets: Sequence[PodSet]) -> int:
+    return min(pod_set.priority or 0 for pod_set in pod_sets)
+
+
+class Preempting(NamedTuple):
+    result: SearchResult
+    victims: list[Victim]
+    roomiest: SearchResult
+    """What `max_replicas` goes by: with the evictions, also where the job needs none."""
+
+
+def search_with_evictions(attempt: Attempt, pod_sets: Sequence[PodSet], main: int) -> Preempting:
+    """Evicts as the request allows, but nobody while there is room without."""
+    evictions = asked_evictions(attempt, pod_sets)
+    if not evictions:
+        result = search(attempt, pod_sets, main)
+        return Preempting(result, [], result)
+    evicting = attempt.what_if(scenario_for(attempt, pod_sets, evictions))
+    result = search(evicting, pod_sets, main)
+    has_rules = any(s.attracts or s.spread or s.traits.repels for s in pod_sets)
+    if attempt.workload.preempt_by_priority and (has_rules or attempt.ledger.pods.repelling):
+        attempt.doubt(_EVICTION_WITH_RULES)
+    attempt.doubts |= evicting.doubts
+    victims = _victims(attempt.scenario, evicting.scenario, result.placement)
+    if (
+        victims
+        and (plain := search(attempt.what_if(attempt.scenario), pod_sets, main)).placement.fits
+    ):
+        return Preempting(plain, [], result if plain.models == result.models else plain)
+    return Preempting(result, victims, result)
+
+
+def _victims(before: Scenario, after: Scenario, placement: Placement) -> list[Victim]:
+    """The evicted pods that the placement really needs gone, choosing low priorities first."""
+    loads: dict[str, list[tuple[Requests, Devices, int]]] = {}
+    for by_node in placement.by_set:
+        for node, (pods, group) in by_node.items():
+            loads.setdefault(node, []).append((group.others, group.devices, pods))
+    found = []
+    for node, load in loads.items():
+        if lacking := shortfall(before.nodes[node], load):
+            gone = [v for v in pods_on(before, node) if after.is_gone(v.key, v.pod)]
+            gone.sort(key=lambda victim: (victim.pod.priority, victim.devices, victim.key))
+            found += fewest(before.nodes[node], lacking, gone) or gone
+    return sorted(found, key=lambda victim: victim.key)
+
+
+def doubt_if_it_could_preempt(attempt: Attempt, pod_sets: Sequence[PodSet], main: int) -> None:
+    """A no is not exact if the scheduler could evict its way to a yes."""
+    priority = max(_HIGHEST_PRIORITY if s.priority is None else s.priority for s in pod_sets)
+    evictions = _by_priority(attempt.ledger, priority)
+    if not any(pod_set.preempts for pod_set in pod_sets):
+        return
+    if not evictions or evictions[0] in asked_evictions(attempt, pod_sets):
+        return
+    evictions = (_PREEMPTIBLE, *evictions) if attempt.workload.preempt else evictions
+    with suppress(TooCostly):
+        evicting = attempt.aside().what_if(scenario_for(attempt, pod_sets, evictions))
+        if not search(evicting, pod_sets, main).placement.fits:
+            return
+    attempt.doubt(_MAY_PREEMPT)
