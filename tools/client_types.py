@@ -81,7 +81,7 @@ def _imports(module, names):
     return f"\nfrom gpu_inventory.client.{module} import (\n{lines})\n"
 
 
-def files():
+def generate():
     bodies = [route.body for route in ROUTES.values()]
     of_fits = [body for body in bodies if body.__module__ == fit_bodies.__name__]
     lists = _Module(body for body in bodies if body not in of_fits)
@@ -89,9 +89,9 @@ def files():
     names = sorted([*lists.classes, *fits.classes, "HoldAnswer", "InventoryError"])
     about = "The shapes of the daemon's answers. A newer daemon may add keys, and enum values."
     return {
-        "_list_types.py": lists.text("The answers that list and count."),
-        "_fit_types.py": fits.text("The answers to fits and holds.", "_list_types"),
-        "types.py": f'"""{about}\n\n{_NOTE}\n"""\n'
+        FOLDER / "_list_types.py": lists.text("The answers that list and count."),
+        FOLDER / "_fit_types.py": fits.text("The answers to fits and holds.", "_list_types"),
+        FOLDER / "types.py": f'"""{about}\n\n{_NOTE}\n"""\n'
         + _imports("_fit_types", fits.classes)
         + "from gpu_inventory.client._hold_answer import HoldAnswer\n"
         + "from gpu_inventory.client._http import InventoryError"
@@ -101,5 +101,5 @@ def files():
 
 
 if __name__ == "__main__":
-    for name, text in files().items():
-        (FOLDER / name).write_text(text)
+    for path, text in generate().items():
+        path.write_text(text)

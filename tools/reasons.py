@@ -21,11 +21,12 @@ def _table(heading, members):
     return f"\n## {heading}\n\n| reason | meaning |\n|---|---|\n{rows}"
 
 
-def page():
+def generate():
     warnings = [_table(*pair) for pair in groupby(Reason, lambda member: member.heading)]
     nodes = _table("Why a node takes no replica (`rejected`)", NodeReason)
-    return "".join([_INTRODUCTION, *warnings, nodes])
+    return {PAGE: "".join([_INTRODUCTION, *warnings, nodes])}
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    for path, text in generate().items():
+        path.write_text(text)

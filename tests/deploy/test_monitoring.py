@@ -30,7 +30,7 @@ VARIABLES = {
 
 
 def test_generated_files_are_current():
-    for tool in (dashboards, chart_schema, rbac, pod_schema):
+    for tool in (dashboards, chart_schema, rbac, pod_schema, reasons, client_types):
         for path, text in tool.generate().items():
             assert path.read_text() == text, "run `make generated`"
 
@@ -159,12 +159,6 @@ def test_a_real_prometheus_scrapes_the_demo_and_answers_every_panel_rightly_for_
                     assert query(expression) is not None, expression
             finally:
                 prometheus.kill()
-
-
-def test_the_reasons_and_the_clients_types_are_current():
-    assert reasons.PAGE.read_text() == reasons.page(), "run `make generated`"
-    for name, text in client_types.files().items():
-        assert (client_types.FOLDER / name).read_text() == text, "run `make generated`"
 
 
 def test_the_openapi_document_lists_the_reasons_and_a_later_one_still_decodes():

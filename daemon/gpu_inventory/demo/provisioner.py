@@ -7,7 +7,8 @@ import msgspec
 
 from gpu_inventory.api.queries import HoldRequest
 from gpu_inventory.api.questions import question_from_body
-from gpu_inventory.fleet.holds.holding import Holding, TooManyHolds
+from gpu_inventory.fleet.holds.errors import TooManyHolds
+from gpu_inventory.fleet.holds.holding import Holding
 
 _REQUEST = {"model": "H100", "count": 4, "contexts": ["sim-us-west"], "hold_seconds": 45}
 _PAUSE_SECONDS = 30

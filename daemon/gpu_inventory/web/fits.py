@@ -14,7 +14,8 @@ from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holds.holding import Holding, StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.holds.holding import Holding
 from gpu_inventory.web.problems import Cap, Refusal
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from gpu_inventory.api import openapi
 from gpu_inventory.api.routes import ROUTES, Route
 from gpu_inventory.core.basics.errors import InputError, suggest
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holds.holding import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.waiting import Closing
 from gpu_inventory.web import fits, metrics
 from gpu_inventory.web.access import Access

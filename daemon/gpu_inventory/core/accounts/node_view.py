@@ -7,7 +7,6 @@ from gpu_inventory.core.accounts.dra import add_dra_rows, node_units, released
 from gpu_inventory.core.accounts.plugins import add_plugin_rows
 from gpu_inventory.core.accounts.sheet import MIXED_USE, Account, Cause, Holder, Sheet, Tenant
 from gpu_inventory.core.basics.records import Frozen, RowKey
-from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS
 from gpu_inventory.core.resources.nodes import Node
@@ -68,7 +67,7 @@ def build_view(
         holders = {key: pod for key, pod in holders.items() if key not in changes.gone}
         for pod in changes.gone.values():
             for name, amount in pod.requests:
-                tally(used, name, -amount)
+                used[name] -= amount
     sheet = Sheet(node, holders)
     add_plugin_rows(sheet, naming, used)
     usage_unknown, pool_incomplete = node.name in pods.unknown_usage, False

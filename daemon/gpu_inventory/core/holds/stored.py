@@ -1,12 +1,22 @@
-"""The form in which daemons share their holds. docs/routing.md describes it."""
+"""The form in which replicas share their holds. docs/routing.md describes it.
+
+These types are the format. They stand apart from those in memory, so that a change there cannot
+change what is stored. Within a version they may only gain fields that have a default.
+"""
 
 from collections.abc import Iterable
+from typing import Annotated, Literal, TypeAlias
 
 import msgspec
+from msgspec import Meta, Struct
 
 from gpu_inventory.core.holds.hold import Hold
+from gpu_inventory.core.resources.pod_traits import PLAIN
 
 VERSION = 1
+
+_Amounts: TypeAlias = tuple[tuple[str, int], ...]
+_Time: TypeAlias = Annotated[float, Meta(ge=0, lt=2**35)]
 
 
 class Damaged(Exception):
@@ -17,30 +27,106 @@ class FromLaterRelease(Exception):
     """It must not be overwritten."""
 
 
-class _Head(msgspec.Struct):
+class _Requirement(Struct):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class _PodTerm(Struct):
+    selector: tuple[_Requirement, ...] | None
+    namespaces: tuple[str, ...]
+    namespace_selector: tuple[_Requirement, ...] | None
+    topology_key: str
+
+
+class _HostPort(Struct):
+    port: int
+    protocol: str
+    address: str
+
+
+class _Traits(Struct):
+    repels: tuple[_PodTerm, ...] = ()
+    host_ports: tuple[_HostPort, ...] = ()
+    volume_claims: tuple[str, ...] = ()
+    terminating: bool = False
+    is_daemon: bool = False
+
+
+class _Place(Struct):
+    node: str
+    node_uid: str
+    room: int
+    row: tuple[str, Literal["whole", "slice", "shared"], str] | None
+    """The model, its kind and its resource."""
+    devices_each: int
+
+
+class _Set(Struct, kw_only=True, omit_defaults=True):
+    name: str
+    workload: int = 0
+    replicas: int
+    has_template: bool = True
+    namespace: str
+    labels: tuple[tuple[str, str], ...] = ()
+    traits: _Traits | None = None
+    requests: _Amounts
+    beside_devices: _Amounts
+    places: tuple[_Place, ...]
+    charges: tuple[tuple[tuple[str, str, str, str], int], ...] = ()
+    """A quota's kind, name, flavor and resource, with what each pod is charged."""
+
+
+class _Binding(Struct):
+    pod_set: int
+    node: str
+    at: float
+
+
+class _Hold(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    context: str
+    model: str | None = None
+    created: _Time
+    expires: _Time
+    is_released: bool = False
+    sets: tuple[_Set, ...]
+    bound: dict[str, _Binding] = {}
+
+    def __post_init__(self) -> None:
+        if any(binding.pod_set not in range(len(self.sets)) for binding in self.bound.values()):
+            raise ValueError("a bound pod is of no set")
+
+
+class _Head(Struct):
     version: int
 
 
-class _Stored(_Head):
-    holds: list[Hold]
+class _Document(_Head):
+    holds: list[_Hold]
 
 
 def encode(holds: Iterable[Hold]) -> str:
-    return msgspec.json.encode(_Stored(VERSION, list(holds))).decode()
+    return msgspec.json.encode(_Document(VERSION, list(map(_to_stored, holds)))).decode()
 
 
 def decode(text: str) -> list[Hold]:
     try:
         if msgspec.json.decode(text, type=_Head).version > VERSION:
             raise FromLaterRelease
-        holds = msgspec.json.decode(text, type=_Stored).holds
+        return list(map(_from_stored, msgspec.json.decode(text, type=_Document).holds))
     except (msgspec.DecodeError, RecursionError):
         raise Damaged from None
-    for hold in holds:
-        times = (hold.created, hold.expires)
-        sets = range(len(hold.sets))
-        if not all(0 <= at < 2**35 for at in times) or any(
-            b.pod_set not in sets for b in hold.bound.values()
-        ):
-            raise Damaged
-    return holds
+
+
+def _to_stored(hold: Hold) -> _Hold:
+    stored = msgspec.convert(hold, _Hold, from_attributes=True)
+    for own, held in zip(stored.sets, hold.sets, strict=True):
+        if held.traits == PLAIN:
+            own.traits = None
+    return stored
+
+
+def _from_stored(stored: _Hold) -> Hold:
+    return msgspec.convert(msgspec.to_builtins(stored), Hold)

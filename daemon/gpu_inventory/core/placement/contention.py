@@ -122,7 +122,8 @@ def is_oversubscribed(attempt: Attempt, feasibles: Sequence[Feasible]) -> bool:
             row, devices = rows[0]
             if row and devices.per_device == 1:
                 needs.setdefault(row, []).append((devices.each, feasible))
-    return any(len(asks) > 1 and _exceeds(attempt, what, asks) for what, asks in needs.items())
+    devices_first = sorted(needs.items(), key=lambda item: isinstance(item[0], str))
+    return any(len(asks) > 1 and _exceeds(attempt, what, asks) for what, asks in devices_first)
 
 
 def _exceeds(attempt: Attempt, what: str | RowKey, asks: list[tuple[int, Feasible]]) -> bool:

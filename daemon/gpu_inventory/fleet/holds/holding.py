@@ -17,6 +17,7 @@ from gpu_inventory.core.holds.hold import Hold, held_sets
 from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.holds.errors import TooManyHolds
 from gpu_inventory.fleet.waiting import Line
 
 if TYPE_CHECKING:
@@ -28,14 +29,6 @@ MOST_HOLDS = 2000
 _MOST_PLACES = 100_000
 
 log = structlog.get_logger()
-
-
-class TooManyHolds(Exception):
-    pass
-
-
-class StoreUnreachable(Exception):
-    pass
 
 
 class Holding:

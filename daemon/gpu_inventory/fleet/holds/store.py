@@ -19,7 +19,7 @@ from gpu_inventory.core.holds.hold import Hold
 from gpu_inventory.core.resources.spec import METADATA, Resource, Store
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holds.holding import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.reflector import Hooks, Reflector
 from gpu_inventory.fleet.waiting import Closing
 from gpu_inventory.kube import clock
