@@ -1,5 +1,6 @@
 """Against decisions that were recorded from a real Kueue 0.19.2."""
 
+import pytest
 import yaml
 
 from tests.support.answers import cluster, reasons, whole_cluster
@@ -90,3 +91,15 @@ def test_a_queue_that_is_not_evaluated_is_never_exact():
         answer = client.fit(manifest=job("j", 1, 1, metadata))["contexts"][0]
         assert (answer["fits"], reasons(answer)) == (True, ["queue"])
         assert (answer["admission"] or {"admitted": "no admission"})["admitted"] == admitted
+
+
+@pytest.mark.parametrize(("lends", "most"), [(None, 12), (3, 7), (0, 4)])
+def test_a_lending_limit_caps_what_the_cohort_can_borrow(lends, most):
+    flavor, local, own = kueue(4)
+    lender = kueue(8)[2]
+    lender["metadata"]["name"] = "lender"
+    lender["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["lendingLimit"] = lends
+    own["spec"]["cohortName"] = lender["spec"]["cohortName"] = "all"
+    client = whole_cluster(node("n", 64), flavor, local, own, lender)
+    answer = client.fit("H100", 1, namespace="default", queue="research")["contexts"][0]
+    assert (answer["max_replicas"], answer["exact"]) == (most, True)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.core.oracle import Node, Pod, can_end
 from tests.support import objects
+from tests.support.answers import reasons
 from tests.support.holding import World
 
 LABELS = {"name": "kubernetes.io/hostname", "zone": "zone", "rack": "rack"}
@@ -183,3 +184,28 @@ def test_an_exact_answer_is_the_true_one(features):
 
     run()
     assert min(seen[True], seen[False]) >= 5, f"too few were exact: {seen}"
+
+
+def grid(*places):
+    return [Node(f"n{i}", zone, rack, gpus, 8) for i, (zone, rack, gpus) in enumerate(places)]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(
+            grid(("a", "p", 1), ("b", "q", 1), ("a", "q", 1)),
+            [(Pod("x", 1, repels=(("zone", "x"), ("rack", "x"))), 2)],
+        ),
+        Case(
+            grid(("a", "p", 8), ("b", "p", 0)),
+            [(Pod("x", 1), 1), (Pod("y", repels=(("zone", "x"),)), 1)],
+        ),
+    ],
+    ids=["a first pod where two rules cross", "a helper that closes the only zone"],
+)
+def test_a_yes_that_one_unlucky_choice_undoes_is_not_exact(case):
+    pods = [pod for pod, replicas in case.roles for _ in range(replicas)]
+    assert can_end("stranded", case.nodes, [], [], pods)
+    answer = check(case)
+    assert (answer["fits"], reasons(answer)) == (True, ["placement_order"])

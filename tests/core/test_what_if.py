@@ -14,8 +14,10 @@ from gpu_inventory.core.accounts.node_view import Expected
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.placement.search import search
 from gpu_inventory.core.resources import BY_KIND, volumes
 from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.whatif.kept import KeptScenario
 from gpu_inventory.core.whatif.scenario import Removal
 from tests.support.answers import client_of, cluster, reasons, whole_cluster
@@ -199,3 +201,45 @@ def test_bodies_alone_merge_into_the_same_answer_in_any_order():
     assert [body.name for body in whole.contexts] == ["yes", "grows", "no", "old"]
     parts = [ContextAnswer(body, whole.pod_sets, whole.replicas) for body in whole.contexts]
     assert merge(Answer(whole.revision, False, []), reversed(parts)) == whole
+
+
+def test_a_no_that_is_not_proved_says_so():
+    client = cluster(*(node(f"n{i}") for i in range(25)))
+    answer = best(client, manifest=listed(job("large", 25, 5), job("small", 26, 2)))
+    assert (answer["fits"], reasons(answer)) == (False, ["placement_search"])
+
+
+@pytest.mark.parametrize(
+    ("costly", "gpus", "expected"),
+    [
+        ("placement.search.is_sure", 1, (True, ["placement_order"], None, [])),
+        ("placement.place.is_oversubscribed", 1, (True, [], None, [])),
+        ("explain.in_the_way.search", 6, (False, [], True, [])),
+        ("growth.growth.search", 6, (False, [], None, ["busy"])),
+    ],
+)
+def test_a_part_that_is_too_costly_takes_only_its_own_result_with_it(costly, gpus, expected):
+    client = cluster(node("n"), pod("busy", "n", 4), node_pools=[POOL])
+    with patch(f"gpu_inventory.core.{costly}", side_effect=TooCostly) as part:
+        answer = best(
+            client,
+            manifest=listed(job("a", 1, gpus), job("b", 1, 1)) if gpus == 1 else job("a", 1, gpus),
+        )
+    possible = answer["growth"] and answer["growth"]["possible"]
+    named = [pod["name"] for pod in answer["in_the_way"]]
+    assert (answer["fits"], reasons(answer), possible, named) == expected
+    assert part.called
+    assert answer["max_replicas_exact"] == (gpus != 1)
+
+
+def test_evictions_that_are_too_costly_to_try_may_make_room():
+    client = cluster(node("n"), pod("low", "n", 1, priority=-1))
+    assert reasons(best(client, "H100", 9)) == []
+
+    def only_without_evictions(attempt, *arguments):
+        if attempt.scenario.removals:
+            raise TooCostly
+        return search(attempt, *arguments)
+
+    with patch("gpu_inventory.core.placement.preemption.search", only_without_evictions):
+        assert reasons(best(client, "H100", 10)) == ["may_preempt"]
