@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 
 from msgspec import UNSET, UnsetType
 
+from gpu_inventory.api.context_names import display_names
 from gpu_inventory.core.accounts.ledger import Ledger
-from gpu_inventory.core.basics.context_names import display_names
 from gpu_inventory.core.basics.errors import InputError, listing
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice

@@ -117,6 +117,6 @@ class Line(Generic[T]):
     async def _serve(self) -> None:
         while self._waiters:
             seen = self._fleet.changes
-            # However many wait, and however busy the clusters are, they get half the loop at most.
+            # Rest as long as the turn worked, so that waiters cannot take over the loop.
             await asyncio.sleep(await self.serve_once())
             await self._fleet.changed(seen, 1)

@@ -98,7 +98,7 @@ class Ledger:
             self._changed(*changed)
 
     def redraw_all(self) -> None:
-        """After an exception, when sums may be half updated."""
+        """Marks every node for a fresh view. An exception may have left the sums half updated."""
         self._view = View()
         self._marked.update(self.stores[NODES].records)
         self.revision += 1

@@ -16,7 +16,7 @@ _BITS = bytes.maketrans(b"01", b"\0\1")
 
 
 class NodeIndex:
-    """Holds until a node comes, goes or changes its labels."""
+    """An index of node labels. It is valid until a node comes, goes or is relabelled."""
 
     def __init__(self, labels_by_node: Mapping[str, Mapping[str, str]]) -> None:
         self._labels = labels_by_node

@@ -12,7 +12,7 @@ from gpu_inventory.core.resources.pod_traits import NodeChoice
 
 
 class Asked(NamedTuple):
-    """By some pods that are alike."""
+    """The devices that some identical pending pods ask for."""
 
     resource: str
     each: int
@@ -35,7 +35,7 @@ def asked_for(ledger: Ledger) -> list[Asked]:
 
 
 def in_devices(ledger: Ledger, accelerators: Requests) -> Requests:
-    """Each request under the name that the devices for it are counted by."""
+    """The requests as whole devices, each under the resource that its row is counted by."""
     found: dict[str, int] = {}
     for name, amount in accelerators:
         rule, count = ledger.naming.resource(name), amount
@@ -57,7 +57,7 @@ def counted_as(ledger: Ledger, resource: str) -> str:
 
 
 def wanted_by(ledger: Ledger, claim_key: str) -> Requests:
-    """Devices by driver, for a claim that has none yet."""
+    """The devices, by driver, that an unallocated claim asks for."""
     claim = ledger.counted(CLAIMS).get(claim_key)
     wanted: dict[str, int] = {}
     for request in claim.spec.requests if claim and not claim.devices else ():

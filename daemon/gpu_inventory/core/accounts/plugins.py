@@ -109,7 +109,7 @@ def _add_use_by_alias(sheet: Sheet, aliases: Mapping[str, tuple[Account, int]]) 
 
 
 def _cards_in_use(parts: Iterable[tuple[Pod, int]]) -> int:
-    """By the pods' annotations, and for pods without one, as tightly as they can be packed."""
+    """How many cards these parts take: those that annotations name, plus the rest packed."""
     named: set[str] = set()
     unnamed = []
     for pod, part in parts:
@@ -121,7 +121,10 @@ def _cards_in_use(parts: Iterable[tuple[Pod, int]]) -> int:
 
 
 def _add_fractions(sheet: Sheet, account: Account) -> None:
-    """KAI's reservation pod requests the card, so a fraction adds nothing to what is used."""
+    """Notes what KAI's fractions leave of each card.
+
+    They add nothing to `used`, since KAI's reservation pod already requests the whole card.
+    """
     by_card: dict[str, int] = {}
     for key, pod in sheet.pods.items():
         if pod.detail and (fraction := pod.detail.fraction):
@@ -134,7 +137,7 @@ def _add_fractions(sheet: Sheet, account: Account) -> None:
 
 
 def _add_cards(sheet: Sheet, account: Account, cards: tuple[sharing.Card, ...]) -> None:
-    """A share is not free on a card that is unhealthy, or whose memory or cores are all gone."""
+    """Blocks the shares on cards that are unhealthy, or have no memory or cores left."""
     account.doubt(OTHER_SCHEDULER)
     if cards:
         uses = (use for pod in sheet.pods.values() if pod.detail for use in pod.detail.card_uses)
@@ -145,7 +148,7 @@ def _add_cards(sheet: Sheet, account: Account, cards: tuple[sharing.Card, ...]) 
 
 
 def _share_cards(sheet: Sheet, cards: Account, shares: Account) -> None:
-    """Two plugins offer the same cards, one of them in shares."""
+    """Counts use of whole cards against their shares, and the reverse, where both are offered."""
     per_card = max(1, shares.capacity // cards.capacity)
     parts = []
     for holder in sheet.holders.values():

@@ -45,7 +45,7 @@ class Holder(NamedTuple):
 
 
 class Account(Struct, gc=False):
-    """Never changed once its node's view is built."""
+    """One model's devices on one node. It never changes once the node is in a view."""
 
     model: Model
     key: RowKey
@@ -70,7 +70,7 @@ class Account(Struct, gc=False):
     cards: tuple[CardLeft, ...] | None = None
     """Where a sharing scheduler has registered the cards behind the shares."""
     parts_left: tuple[int, ...] = ()
-    """Of each card that KAI has opened for fractions."""
+    """What is left of each card that KAI has opened for fractions."""
     doubts: tuple[Notice, ...] = ()
     """Why a fit on these devices is not exact."""
 
@@ -83,7 +83,7 @@ class Sheet:
     def __init__(self, node: Node, pods: Mapping[str, Pod]) -> None:
         self.node = node
         self.pods = pods
-        """Those that have a `detail`."""
+        """The node's pods that use accelerators."""
         self.accounts: dict[RowKey, Account] = {}
         self.holders: dict[str, Holder] = {}
         self.tenants: dict[Tenant, int] = {}
@@ -98,10 +98,11 @@ class Sheet:
         return account
 
     def hold(self, key: str, account: Account, count: int) -> None:
-        """Show the devices on the pod. Several pods may show the same ones."""
+        """Lists devices under a pod. Pods that share a device each list it."""
         holder = self.holders.get(key) or self.holders.setdefault(key, Holder(self.pods[key], {}))
         tally(holder.counts, account.key, count)
 
     def bill(self, pod: Pod, account: Account, count: int) -> None:
+        """Counts devices for a pod's namespace and labels. A shared device counts once."""
         labels = pod.detail.labels if pod.detail else ()
         tally(self.tenants, Tenant(pod.namespace, labels, account.key), count)

@@ -48,6 +48,8 @@ class Lot:
 
 
 class Shelf:
+    """Nodes that are the same to the filters, and have the same devices spare."""
+
     __slots__ = ("_by_idle", "in_order", "lots", "names", "state", "supply")
 
     def __init__(self, state: NodeState, supply: Supply | None) -> None:

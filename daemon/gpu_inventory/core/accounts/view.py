@@ -18,7 +18,7 @@ class Signature(NamedTuple):
 
 
 class Row:
-    """The nodes that have one row, and that row's sums."""
+    """One model through one resource: the nodes that have it, and their sums."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -79,7 +79,7 @@ class View:
 
     @property
     def everyone(self) -> Shelves:
-        """For pods that need no accelerator. Kept up only once a fit has asked."""
+        """All nodes on shelves, for pods that need no accelerator. Built at its first use."""
         if self._everyone is None:
             everyone = Shelves()
             for view in self.nodes.values():

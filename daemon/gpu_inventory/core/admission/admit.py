@@ -23,7 +23,7 @@ _NO_NAMESPACE = Notice(
 def admit(
     attempt: Attempt, pod_sets: Sequence[PodSet], main: int
 ) -> tuple[Admission | None, list[PodSet]]:
-    """None without a namespace. The pod sets come back with what Kueue adds to them."""
+    """What admission says, or None without a namespace; and the pod sets as Kueue leaves them."""
     pod_sets = list(pod_sets)
     for pod_set in (pod_set for pod_set in pod_sets if not pod_set.live_pod):
         if other := pod_set.queueing.other_queue:

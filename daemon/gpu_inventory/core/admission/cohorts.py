@@ -25,7 +25,7 @@ class Share(NamedTuple):
 
 
 class Tree:
-    """A cohort needs no object, and queues that are stopped still lend."""
+    """Queues under their cohorts. A cohort needs no object, and a stopped queue still lends."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Tree:
         self._sums: dict[tuple[str, bool, FlavorResource], _Sums] = {}
 
     def ancestors(self, queue: str) -> list[str] | None:
-        """Nearest first. None in a cycle, which admits nothing."""
+        """The cohorts above a queue, nearest first. None for a cycle, which admits nothing."""
         chain, name = list[str](), self._queues[queue].parent
         while name:
             if name in chain or len(chain) > MOST_LEVELS:

@@ -21,7 +21,10 @@ class Need(NamedTuple):
 
 
 def suits(flavor: Flavor, pod_set: PodSet, terms: Sequence[NodeTerm] | None) -> bool:
-    """Keys that the flavor lacks are ignored, so a job can be admitted and yet match no node."""
+    """Whether Kueue may give the flavor to these pods.
+
+    It ignores selector keys that the flavor lacks, so an admitted job may match no node.
+    """
     tolerations, labels = pod_set.choice.tolerations + flavor.tolerations, flavor.labels
     if any(t.effect in HARD_EFFECTS and not tolerated(t, tolerations) for t in flavor.taints):
         return False

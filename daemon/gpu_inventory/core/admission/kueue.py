@@ -64,7 +64,7 @@ class Submission:
         }
 
     def judge(self, charged: Mapping[QuotaKey, int]) -> Admission:
-        """`charged` is what the documents before it have taken."""
+        """Kueue's decision. `charged` is the quota that the file's earlier documents take."""
         attempt, named = self._attempt, self._first.queueing.queue
         name = named or "default"
         has_queues = bool(attempt.ledger.counted(CLUSTER_QUEUES).records)
@@ -196,7 +196,7 @@ class Submission:
         ]
 
     def _terms(self, pod_set: PodSet) -> Sequence[NodeTerm] | None:
-        """A caller who names a model gives the pod its terms, and those steer the flavor."""
+        """The node affinity that Kueue will see: the pod's own, and that of a named model."""
         workload = self._attempt.workload
         if not (pod_set.device and (workload.models or workload.min_memory_gb)):
             return pod_set.choice.terms

@@ -31,7 +31,7 @@ _UNREAD_DEFAULT = Notice(
 def check_quotas(
     attempt: Attempt, pods: Sequence[tuple[PodSet, PodResources] | None], main: int
 ) -> Admission:
-    """`pods` has None for each set that is not checked."""
+    """What the namespaces' quotas say. `pods` has None for each set that is not checked."""
     store, result = attempt.objects.read(QUOTAS), Admission()
     namespaces = {pair[0].home for pair in pods if pair}
     for namespace in sorted(namespaces) if store else ():
@@ -123,7 +123,7 @@ def _check(
 
 
 def _pod_usage(resources: PodResources) -> Millis:
-    """An extended resource counts only as `requests.NAME`; its other spellings are ignored."""
+    """What one pod is charged, by quota key. An extended resource is only `requests.NAME`."""
     usage = {"pods": 1000, "count/pods": 1000}
     for name, amount in resources.requested().items():
         usage[f"requests.{name}"] = amount

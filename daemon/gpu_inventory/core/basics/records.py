@@ -18,7 +18,7 @@ Requests: TypeAlias = tuple[tuple[str, int], ...]
 
 
 class Frozen(Struct, frozen=True, gc=False):
-    """Records never form cycles, so the garbage collector need not visit them."""
+    """An immutable record. It forms no cycle, so the garbage collector need not visit it."""
 
 
 class RowKey(NamedTuple):

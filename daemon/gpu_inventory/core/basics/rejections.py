@@ -25,7 +25,7 @@ def insufficient(resource: str) -> Rejection:
 
 
 def blocked(name: NodeReason, why: str) -> Rejection:
-    """For a fault of the pod's own, which keeps it off every node."""
+    """The rejection of every node, for a fault of the pod's own."""
     return Rejection(name, f"is ruled out: {why}", f"are ruled out: {why}", f"ruled out: {why}")
 
 

@@ -14,7 +14,7 @@ _MOST_CACHED_AMOUNTS = 64
 
 
 def pod_requests(spec: Raw, status: Raw) -> Requests:
-    """The amounts as written form a cache key, so equal pods share one result."""
+    """A pod's total requests. Pods that write the same amounts share one result."""
     statuses = _by_name(status.get("containerStatuses"))
     main = tuple([_written(c, statuses.get(c.get("name")), status) for c in spec["containers"]])
     size = len(main) + sum(map(len, main))

@@ -49,7 +49,7 @@ def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
 
 
 def tolerations_of(written: Iterable[Raw] | None) -> tuple[Toleration, ...]:
-    """From an object of the cluster, which may have fields that we do not know."""
+    """An object's tolerations, without any field that we do not know."""
     return tuple(
         convert({key: entry[key] for key in _TOLERATION_FIELDS if entry.get(key)}, Toleration)
         for entry in written or ()
@@ -90,7 +90,7 @@ def satisfies(labels: Mapping[str, str], requirements: Iterable[Requirement]) ->
 
 
 def compares(value: str | None, operator: str, bound: str | None) -> bool:
-    """`Gte` and `Lte` are Karpenter's."""
+    """Whether a label passes a numeric operator. `Gte` and `Lte` are Karpenter's."""
     if value is None or bound is None or not (is_integer(value) and is_integer(bound)):
         return False
     excess = int(value) - int(bound)
@@ -118,7 +118,7 @@ def requirements(written: Iterable[Raw] | None) -> tuple[Requirement, ...]:
 
 
 def label_selector(written: Raw | None) -> tuple[Requirement, ...] | None:
-    """None selects nothing, and no requirements select everything."""
+    """A LabelSelector's requirements. None selects nothing; an empty tuple, everything."""
     if written is None:
         return None
     expressions = requirements(written.get("matchExpressions"))
@@ -128,7 +128,7 @@ def label_selector(written: Raw | None) -> tuple[Requirement, ...] | None:
 
 
 def node_terms(written: Raw) -> tuple[NodeTerm, ...]:
-    """From a `NodeSelector`."""
+    """The terms of a NodeSelector."""
     return tuple(
         NodeTerm(requirements(term.get("matchExpressions")), requirements(term.get("matchFields")))
         for term in written.get("nodeSelectorTerms") or ()
@@ -136,7 +136,7 @@ def node_terms(written: Raw) -> tuple[NodeTerm, ...]:
 
 
 def written_term(term: NodeTerm) -> dict[str, Any]:
-    """As a pod spec has it."""
+    """The term as a pod spec writes it."""
 
     def written(requirement: Requirement) -> dict[str, Any]:
         head = {"key": requirement.key, "operator": requirement.operator}

@@ -22,11 +22,11 @@ def is_glob(pattern: str) -> bool:
 
 
 def matches(pattern: str, name: str) -> bool:
-    """A name always matches itself, even one that looks like a glob."""
+    """Whether a glob covers a name. A name that looks like a glob also matches itself."""
     return pattern == name or (is_glob(pattern) and _compiled(pattern).match(name) is not None)
 
 
 @lru_cache(maxsize=1024)
 def _compiled(glob: str) -> re.Pattern[str]:
-    """fnmatch's own cache would keep 32,768 of whatever callers send."""
+    """The glob's pattern. fnmatch's own cache would keep 32,768 of whatever callers send."""
     return re.compile(fnmatch.translate(glob))

@@ -52,7 +52,7 @@ class DriverRule(Entry, frozen=True, kw_only=True):
     classes: dict[str, str]
     gpu: bool = True
     slice_types: dict[str, str] = {}
-    """Each with its suffix, for a device that has no profile."""
+    """The device types that are slices, each with the suffix for one that has no profile."""
     profile: tuple[str, ...] = ()
     repeat_types: tuple[str, ...] = ()
     identity: tuple[str, ...] = ()
@@ -186,7 +186,7 @@ class Catalog:
 
 
 def sized(card: Card, memory_gb: float) -> Card:
-    """Settle the size. Labels report a little less than the nominal memory."""
+    """The card's larger size if that memory suits it. Labels report a little under nominal."""
     if card.larger_gb and memory_gb > 0.9 * card.larger_gb:
         return Card(f"{card.name}-{card.larger_gb}GB", card.vendor)
     return Card(card.name, card.vendor)

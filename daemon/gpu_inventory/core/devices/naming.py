@@ -38,7 +38,7 @@ class Offer(Frozen, frozen=True):
     resource: str
     capacity: int = 0
     products: tuple[str, ...] | None = None
-    """Of the cards that a sharing scheduler has registered for it, if one has."""
+    """The products of the cards that a sharing scheduler has registered for it, if one has."""
 
 
 class Naming:
@@ -116,7 +116,7 @@ class Naming:
     def _node_models(
         self, pairs: Pairs, offers: tuple[Offer, ...], offered: frozenset[str]
     ) -> tuple[tuple[Model, ...], tuple[Notice, ...]]:
-        """Name `offers`. The node has some of each resource in `offered`."""
+        """Each offer's model, and warnings. `offered` has the resources that are above zero."""
         labels, notices = self._usable_labels(pairs)
         models = tuple(self._model(labels, offer, offered) for offer in offers)
         for offer, model in zip(offers, models, strict=True):
@@ -147,7 +147,7 @@ class Naming:
         return any(key == label.memory_mib for label in self.catalog.data.labels)
 
     def _sign_of_mixed_cards(self, labels: dict[str, str], offer: Offer, model: Model) -> str:
-        """NVIDIA's labels describe one model, and count only the cards of that one."""
+        """Why the cards may be of several models, or empty. NVIDIA's labels count only one."""
         if len({self._card(product).name for product in offer.products or ()}) > 1:
             return "its sharing scheduler lists several products"
         count = labels.get(_NVIDIA_COUNT)
@@ -157,7 +157,7 @@ class Naming:
         return ""
 
     def _counted_cards(self, labels: dict[str, str], vendor: str) -> int:
-        """By a cloud's or Intel's label. Zero if none says."""
+        """The physical cards that a cloud's or Intel's label counts. Zero if none does."""
         for pattern, vendors in self.catalog.data.count_labels.items():
             found = (v for k, v in labels.items() if vendor in vendors and re.fullmatch(pattern, k))
             if count := sum(int(value) for value in found if is_integer(value)):
@@ -212,7 +212,7 @@ class Naming:
         return self._card(card.name).name if card.vendor else card.name
 
     def _memory_gb(self, card: str, product: str | None, suffix: str) -> float | None:
-        """An alias may have renamed a card that the catalog knows."""
+        """A device's memory. The product is tried too, since an alias may have renamed the card."""
         known = self.catalog.memory_gb
         card_gb = known.get(card) or known.get(self.catalog.card(product or "").name)
         return names.memory_gb(card_gb, suffix)
@@ -280,7 +280,7 @@ class Naming:
         )
 
     def _named_by_node(self, model: Model, pairs: Pairs) -> Model:
-        """For a DRA device that does not say what it is."""
+        """The model of a DRA device that names no product, taken from its node's labels."""
         labels, _ = self._usable_labels(pairs)
         card, _ = self._find_card(labels, model.resource, model.vendor or "", frozenset())
         suffix = model.name.removeprefix(model.card)

@@ -66,7 +66,7 @@ class Fraction(Frozen, frozen=True, kw_only=True):
 
 
 def read_cards(written: str) -> tuple[Card, ...]:
-    """Raises ValueError if it has neither the JSON form nor the older one with commas."""
+    """The cards in a node's annotation, as JSON or with commas. Raises ValueError otherwise."""
     try:
         if written.lstrip().startswith("["):
             return tuple(_card(entry) for entry in json.loads(written)[:_MOST_CARDS])
@@ -97,7 +97,7 @@ def _card(entry: Raw) -> Card:
 
 
 def read_card_uses(annotations: Raw) -> tuple[CardUse, ...]:
-    """What cannot be read is left out: the pod's requests count in any case."""
+    """The cards that a pod's annotations give it. Unreadable ones are left out."""
     uses: list[CardUse] = []
     for key, written in annotations.items():
         try:
@@ -116,7 +116,7 @@ def read_card_uses(annotations: Raw) -> tuple[CardUse, ...]:
 
 
 def read_fraction(metadata: Raw) -> Fraction | None:
-    """Raises ValueError for an annotation that is no number."""
+    """The fraction that a pod's annotations ask for. Raises ValueError if it is no number."""
     annotations = metadata.get("annotations") or EMPTY
     if "gpu-fraction" not in annotations and "gpu-memory" not in annotations:
         return None
@@ -140,7 +140,7 @@ def part_of_card(fraction: Fraction, memory_gb: float | None) -> int:
 
 
 def cards_left(cards: Iterable[Card], uses: Iterable[CardUse]) -> tuple[CardLeft, ...]:
-    """Of the cards that could take another pod."""
+    """What is left of each card that could take another pod."""
     by_card: dict[str, list[CardUse]] = {}
     for use in uses:
         by_card.setdefault(use.card, []).append(use)

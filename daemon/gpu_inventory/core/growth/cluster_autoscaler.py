@@ -18,7 +18,7 @@ _EKS_GROUP = re.compile(r"eks-(.+)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def is_status_old(ledger: Ledger, now: float) -> bool:
-    """`now` is in seconds since 1970."""
+    """Whether the autoscaler has stopped reporting. `now` is in seconds since 1970."""
     statuses = ledger.counted(AUTOSCALER_STATUS).readable().values()
     return any(now - (status.updated_at or 0) > OLDEST_STATUS_SECONDS for status in statuses)
 

@@ -94,7 +94,7 @@ def _with_pool(
 
 
 def _suited(pool: Pool, shape: Shape, pod_set: PodSet) -> Shape:
-    """Karpenter picks a zone, a capacity type and the like to suit the pod."""
+    """The shape with the zone, capacity type and so on that Karpenter would pick for the pod."""
     labels, choice = dict(shape.labels), pod_set.choice
     wishes = [*choice.selector, *(choice.terms[0].expressions if choice.terms else ())]
     for key in dict.fromkeys(requirement.key for requirement in pool.open_labels):
@@ -124,6 +124,8 @@ def _template(attempt: Attempt, shape: Shape) -> NodeView | None:
 def _nodes_needed(
     attempt: Attempt, pod_sets: Sequence[PodSet], main: int, template: NodeView
 ) -> tuple[int, SearchResult] | None:
+    """The fewest new nodes with which the workload fits, found by bisection. None if none do."""
+
     def with_nodes(count: int) -> SearchResult:
         attempt.budget.spend(200 + 15 * count)
         added = []

@@ -116,7 +116,7 @@ def _accelerators(ledger: Ledger, shape: Shape) -> tuple[str | None, int]:
 
 
 def _machine_of(pool: NodePool, shape: Shape) -> dict[str, int]:
-    """What a machine that we have not seen is charged: as the pool's others are, on average."""
+    """What a machine that we have not seen counts against limits: the pool's average."""
     nodes = pool.used.get("nodes", 0)
     average = {name: amount // nodes for name, amount in pool.used.items()} if nodes else {}
     known = {
@@ -131,7 +131,7 @@ def _machine_of(pool: NodePool, shape: Shape) -> dict[str, int]:
 
 
 def _may_add(pool: NodePool, machine: dict[str, int]) -> int | None:
-    """A limit charges a machine's whole capacity."""
+    """How many such machines the limits still allow. Each counts with its whole capacity."""
     left = {name: max(0, limit - pool.used.get(name, 0)) for name, limit in pool.limits.items()}
     return min(
         (room // machine[name] for name, room in left.items() if machine.get(name)), default=None

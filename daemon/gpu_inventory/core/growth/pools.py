@@ -60,7 +60,7 @@ def _configured(ledger: Ledger) -> Iterator[Pool]:
 
 
 def _headroom(ledger: Ledger, pools: list[Pool]) -> dict[RowKey, int | None]:
-    """A pool's kinds of machine share its limit, so the largest of them counts."""
+    """The devices of each row that may be added. Within a pool, its largest machine counts."""
     by_pool: dict[RowKey, dict[tuple[str, str | None], float]] = {}
     for pool in pools:
         node = new_node(ledger, pool.shape, "new") if pool.shape else None

@@ -40,7 +40,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     shape: Shape | None
     """None where it is not known."""
     may_add: int | None = None
-    """Nodes. None is no known limit."""
+    """How many nodes it may add. None is no known limit."""
     hindrance: str = ""
     """Why it will not grow now or, without a shape, why that is not known."""
     members: frozenset[str] = frozenset()
@@ -49,7 +49,7 @@ class Pool(Struct, frozen=True, kw_only=True):
 
 
 def best_member(ledger: Ledger, names: Iterable[str]) -> Node | None:
-    """One that is well, if any is."""
+    """The node to copy for a new one: Ready if any is, and with the most devices."""
     nodes = filter(None, map(ledger.stores[NODES].get, sorted(names)))
     return max(
         nodes,
@@ -69,7 +69,7 @@ def shape_of(member: Node) -> Shape:
 
 
 def new_node(ledger: Ledger, shape: Shape, name: str) -> Node | None:
-    """None if the context's settings would not count it."""
+    """The record of a node of that shape. None if the context's settings would not count it."""
     amounts = {k: f"{n}m" if k == "cpu" else n for k, n in shape.allocatable.items()}
     raw = {
         "metadata": {"name": name, "labels": {**shape.labels, HOSTNAME: name}},

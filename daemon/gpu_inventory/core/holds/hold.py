@@ -1,4 +1,4 @@
-"""A hold, as it is kept and stored. Its times are in seconds since 1970."""
+"""A hold as it is kept in memory. Its times are in seconds since 1970."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,12 +33,12 @@ class HeldSet(Struct, frozen=True, kw_only=True, omit_defaults=True):
     workload: int = 0
     replicas: int
     has_template: bool = True
-    """Without one its pods cannot get the hold's label."""
+    """False if the manifest has no template to put the hold's label on."""
     namespace: str
     labels: Pairs = ()
     traits: Traits = PLAIN
     requests: Requests
-    """By which its pods are known."""
+    """A pod with the hold's label is matched to its set by these."""
     beside_devices: Requests
     places: tuple[Place, ...]
     charges: tuple[Charge, ...] = ()

@@ -10,7 +10,7 @@ from gpu_inventory.core.resources.quotas import QUOTAS
 from gpu_inventory.core.whatif.kept import KeptScenario
 
 FIGURE_SECONDS = 5
-"""How long after a pod its quota's figure may still lack it. Then it is taken to be there."""
+"""How long a quota's `used` may lag behind a new pod. After that we take it to count the pod."""
 
 
 class ContextHolds:
@@ -26,7 +26,7 @@ class ContextHolds:
         self.seen_revision = -1
         self.seen_nodes = -1
         self._explained: dict[QuotaKey, int] = {}
-        """How much of each figure is not from the holds that still wait for it."""
+        """The part of each quota's `used` that is explained. Only a rise above it frees a hold."""
         self.news: dict[str, list[Pod]] = {}
         """The holds whose pods have changed, each with those that were bound and have ended."""
         self.ledger.record_observers.append(self._note_pod)
@@ -38,7 +38,9 @@ class ContextHolds:
             self.news.setdefault(old.hold.hold_id, []).append(old)
 
     def concerns(self, hold: Hold) -> bool:
-        """Nodes are known by UID, so two contexts of one cluster share a hold."""
+        """Whether one of the hold's nodes is here. They go by UID, so two contexts can share a
+        hold.
+        """
         nodes = self.ledger.stores[NODES]
         for place in (place for held in hold.sets for place in held.places):
             node = nodes.get(place.node)
@@ -60,6 +62,7 @@ class ContextHolds:
             self._explained = {}
 
     def post(self, hold: Hold, now: float) -> None:
+        """Brings the scenario up to date, and stops holding quota that the cluster now counts."""
         progress, is_owed = self.progress[hold.id], False
         for key, amount in progress.charged(hold).items() if progress.created else ():
             owed, figure = amount - progress.in_figure[key], self._figure(key)

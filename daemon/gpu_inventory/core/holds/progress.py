@@ -23,12 +23,12 @@ class HoldProgress:
         self.awaits_devices = False
         """A pod is bound, and the claim that gives it its devices has not been seen."""
         self.in_figure: Counter[QuotaKey] = Counter()
-        """The quota that the cluster's own figure has by now."""
+        """The part of the hold's quota that the cluster's own `used` already counts."""
         self.expected: dict[tuple[str, str], Expected] = {}
         self.quota: dict[QuotaKey, int] = {}
 
     def look(self, hold: Hold, departed: Iterable[Pod], now: float) -> dict[str, Binding]:
-        """Returns the bindings that the hold does not have yet."""
+        """Notes the hold's pods in this ledger, and returns the bindings that are new to it."""
         self.awaits_devices, found = False, dict[str, Binding]()
         made, bound = (
             Counter(self.created.values()),
@@ -65,7 +65,10 @@ class HoldProgress:
         return found
 
     def _sets_of(self, hold: Hold, key: str, pod: Pod) -> list[int]:
-        """Those with its requests, or else, since webhooks add containers, with its devices."""
+        """The sets that a pod may be of: by its requests, or else by its devices alone.
+
+        The second is for pods to which a webhook has added a container.
+        """
         sets = [(i, held) for i, held in enumerate(hold.sets) if held.has_template]
         devices = self._devices(key, pod)
         alike = [(i, held) for i, held in sets if held.requests == pod.requests] or [
@@ -78,7 +81,7 @@ class HoldProgress:
         return [index for index, _ in alike]
 
     def _devices(self, key: str, pod: Pod) -> int | None:
-        """None for a pod that has ended and had claims, which may be gone too."""
+        """How many devices a pod has or asks for. None if it has ended with its claims."""
         ledger, detail = self.ledger, pod.detail
         view = ledger.view.nodes.get(pod.node or "")
         if view and key in view.holders:
@@ -100,7 +103,7 @@ class HoldProgress:
         return total
 
     def post(self, hold: Hold, now: float, linger_seconds: float) -> None:
-        """Bring the ledger up to date."""
+        """Makes the scenario expect the pods and the quota that are still to come."""
         is_active, expected = hold.is_active(now), dict[tuple[str, str], Expected]()
         quota = dict(
             self.charged(hold) if not is_active and any(h.charges for h in hold.sets) else {}
@@ -137,7 +140,10 @@ class HoldProgress:
 def _expected_by_node(
     held: HeldSet, unbound: int, bound_on: Counter[str], unseen_on: Counter[str]
 ) -> Iterable[tuple[str, Expected]]:
-    """Affinity cannot say how many pods go to a node, so each keeps room for all it could get."""
+    """The pods that each node keeps room for.
+
+    Affinity cannot say how many go to a node, so each keeps room for all that it could get.
+    """
     places = {place.node: place for place in held.places}
     for node in places.keys() | unseen_on.keys() if places else ():
         place = places.get(node)

@@ -1,4 +1,4 @@
-"""All holds, posted as usage to the ledgers that they bear on. The time is always passed in."""
+"""All holds, and their life: made, bound, released or expired. The time is always passed in."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +22,7 @@ class HoldRegistry:
         """Oldest first. One that has ended stays while a ledger may not have seen its pods."""
         self.active: set[str] = set()
         self.is_shared = False
-        """With other daemons, whose ledgers may lag too."""
+        """Other replicas share these holds, and their ledgers may lag too."""
         self.unsaved: set[str] = set()
         """The holds that have changed here since they were read from the store."""
         self.on_end: Callable[[Hold, Outcome], None] = lambda hold, outcome: None
@@ -77,7 +77,10 @@ class HoldRegistry:
                 self.put(both, now)
 
     def settle(self, now: float) -> None:
-        """Called before every answer, so it must cost next to nothing while nothing happens."""
+        """Applies what time and pod events have done to the holds.
+
+        It runs before every answer, so it must cost next to nothing while nothing happens.
+        """
         if not self.by_id:
             return
         is_time = not self._checked_at <= now < self._checked_at + _RECHECK_SECONDS
@@ -95,13 +98,13 @@ class HoldRegistry:
             context.news.clear()
 
     def forget_news(self) -> None:
-        """Pods may carry the label of a hold that has ended."""
+        """Drops the pod events of unknown holds, whose label pods keep after a hold has ended."""
         for context in self._contexts:
             for hold_id in context.news.keys() - self.by_id.keys():
                 del context.news[hold_id]
 
     def _follow_nodes(self, context: ContextHolds, now: float) -> Iterator[str]:
-        """A context may get a hold's nodes late, as after a restart, or lose them."""
+        """The holds whose nodes this context has just gained, as after a restart, or lost."""
         if context.seen_nodes == context.ledger.revisions[NODES]:
             return
         context.seen_nodes = context.ledger.revisions[NODES]

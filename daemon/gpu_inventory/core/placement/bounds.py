@@ -23,11 +23,15 @@ class _Cap(NamedTuple):
     domains: Mapping[str, str | None]
     """By node."""
     limits: Mapping[str, int] | None
-    """None is one for each."""
+    """By domain. None allows one pod in each."""
 
 
 def bounds(attempt: Attempt, feasible: Feasible, own: int) -> Bounds:
-    """With no pod of another set in the way. A rule that others can open leaves `least` at zero."""
+    """Proves that any order places `least` of the set's pods, and that none places over `most`.
+
+    `least` assumes that no other set takes room. It is zero if a rule depends on another set's
+    pods. `most` holds beside other sets too.
+    """
     if not feasible.rules:
         return Bounds(feasible.total, feasible.total)
     rooms = {name: group.room for name, group in feasible.by_node.items()}
@@ -63,7 +67,7 @@ def _domains(rule: Rule, rooms: _Rooms, nodes: Mapping[str, NodeView]) -> dict[s
 def _with_spreads(
     rooms: _Rooms, caps: list[_Cap], spreads: list[Balanced], nodes: Mapping[str, NodeView]
 ) -> Bounds:
-    """A spread caps each domain at its skew above where the emptiest one ends up."""
+    """The bounds under spreads. Each caps a domain at `max_skew` above the emptiest one's end."""
     low, high = list(caps), list(caps)
     finest_first = sorted(spreads, key=lambda spread: -len(spread.counts))
     for spread in finest_first:
@@ -82,7 +86,10 @@ def _with_spreads(
 
 
 def _greedy(rooms: _Rooms, caps: Sequence[_Cap]) -> int:
-    """Where the caps nest, every order of placing ends with this number."""
+    """How many pods are placed by filling each node in turn.
+
+    Where the caps nest, as nodes do in zones, every order places this number.
+    """
     used: list[dict[str, int]] = [{} for _ in caps]
     total = 0
     for name, room in rooms.items():
@@ -100,12 +107,17 @@ def _greedy(rooms: _Rooms, caps: Sequence[_Cap]) -> int:
 
 
 def _least(rooms: _Rooms, caps: Sequence[_Cap]) -> int:
-    """Where they cross, one pod can stand in the way of one other for each cap."""
+    """A number of pods that every order places.
+
+    Where caps cross, one placed pod uses up one place under each cap. So any order that cannot go
+    on has placed at least 1/len(caps) of what the best one places.
+    """
     total = _greedy(rooms, caps)
     return total if _all_nest(rooms, caps) else ceil_div(total, len(caps))
 
 
 def _most(rooms: _Rooms, caps: Sequence[_Cap]) -> int:
+    """A number of pods that no order exceeds: what the tightest cap allows alone."""
     if _all_nest(rooms, caps):
         return _greedy(rooms, caps)
     return min(_greedy(rooms, [cap]) for cap in caps)

@@ -12,101 +12,113 @@ from gpu_inventory.core.workload.attempt import Attempt
 
 
 def is_safe(attempt: Attempt, feasibles: Sequence[Feasible], own: int, least: int) -> bool:
-    """Whether a set still has room wherever the pods of the others land. It has `least` alone."""
-    victim = feasibles[own]
-    margin = least - victim.pod_set.replicas
-    rivals = {
-        index: rival
-        for index, rival in enumerate(feasibles)
-        if index != own and rival.pod_set.replicas and rival.groups
+    """Proves that a set still fits wherever the other sets' pods land. False proves nothing.
+
+    Alone it has room for `least`. The loss is bounded twice: by what each other pod can displace,
+    and by what each node can lose. The smaller bound must leave its replicas.
+    """
+    own_set = feasibles[own]
+    margin = least - own_set.pod_set.replicas
+    other_sets = {
+        index: other
+        for index, other in enumerate(feasibles)
+        if index != own and other.pod_set.replicas and other.groups
     }
-    if margin < 0 or not rivals or not victim.pod_set.replicas:
+    if margin < 0 or not other_sets or not own_set.pod_set.replicas:
         return margin >= 0
-    attempt.budget.spend(len(rivals) * (1 + len(victim.groups) // 4))
-    shut_out = {index: _shut_out(attempt, victim, own, index) for index in rivals}
+    attempt.budget.spend(len(other_sets) * (1 + len(own_set.groups) // 4))
+    shut_out = {index: _shut_out(attempt, own_set, own, index) for index in other_sets}
     # Spread and affinity can turn the loss of one place into the loss of many.
-    if not all(isinstance(rule, Apart) for rule in victim.rules):
+    if not all(isinstance(rule, Apart) for rule in own_set.rules):
         margin = 0
-    rough = {i: min(victim.top_room, _displaces(victim, rival)) for i, rival in rivals.items()}
-    if sum(max(shut_out[i], rough[i]) * r.pod_set.replicas for i, r in rivals.items()) <= margin:
+    rough = {
+        i: min(own_set.top_room, _displaces(own_set, other)) for i, other in other_sets.items()
+    }
+    if (
+        sum(max(shut_out[i], rough[i]) * r.pod_set.replicas for i, r in other_sets.items())
+        <= margin
+    ):
         return True
 
-    attempt.budget.spend(3 * len(rivals) * len(victim.groups))
-    per_pod, by_nodes = dict.fromkeys(rivals, 0), 0
-    for group in victim.groups:
-        near = {i: r for i, r in rivals.items() if not r.by_node.keys().isdisjoint(group.names)}
-        loss = group.room - _worst_room(victim, group, list(near.values()))
+    attempt.budget.spend(3 * len(other_sets) * len(own_set.groups))
+    per_pod, by_nodes = dict.fromkeys(other_sets, 0), 0
+    for group in own_set.groups:
+        near = {i: r for i, r in other_sets.items() if not r.by_node.keys().isdisjoint(group.names)}
+        loss = group.room - _worst_room(own_set, group, list(near.values()))
         by_nodes += loss * len(group.names)
-        for index, rival in near.items() if loss else ():
-            per_pod[index] = max(per_pod[index], min(loss, _displaces(victim, rival, group, near)))
-    by_pods = sum(max(shut_out[i], per_pod[i]) * r.pod_set.replicas for i, r in rivals.items())
-    by_nodes += sum(shut_out[i] * rival.pod_set.replicas for i, rival in rivals.items())
+        for index, other in near.items() if loss else ():
+            per_pod[index] = max(per_pod[index], min(loss, _displaces(own_set, other, group, near)))
+    by_pods = sum(max(shut_out[i], per_pod[i]) * r.pod_set.replicas for i, r in other_sets.items())
+    by_nodes += sum(shut_out[i] * other.pod_set.replicas for i, other in other_sets.items())
     return min(by_pods, by_nodes) <= margin
 
 
-def _shut_out(attempt: Attempt, victim: Feasible, own: int, rival: int) -> int:
-    """The most places that one pod of a rival closes by anti-affinity or a host port."""
+def _shut_out(attempt: Attempt, own_set: Feasible, own: int, other: int) -> int:
+    """The most places that one pod of another set closes, by anti-affinity or a host port."""
     closed = 0
-    for rule in victim.rules:
-        if isinstance(rule, Apart) and rival in rule.fed_by:
+    for rule in own_set.rules:
+        if isinstance(rule, Apart) and other in rule.fed_by:
             if own in rule.fed_by:
                 closed += 1
                 continue
-            attempt.budget.spend(len(victim.by_node))
-            rooms = {name: group.room for name, group in victim.by_node.items()}
+            attempt.budget.spend(len(own_set.by_node))
+            rooms = {name: group.room for name, group in own_set.by_node.items()}
             parts = split(rooms, [rule], attempt.scenario.nodes).items()
             closed += max((sum(part.values()) for key, part in parts if key != (None,)), default=0)
     return closed
 
 
-def _most_on_a_node(rival: Feasible, idle: dict[str, int]) -> int:
-    most = min(rival.pod_set.replicas, rival.top_room)
-    for resource, amount in rival.groups[0].others:
+def _most_on_a_node(other: Feasible, idle: dict[str, int]) -> int:
+    most = min(other.pod_set.replicas, other.top_room)
+    for resource, amount in other.groups[0].others:
         most = min(most, max(0, idle.get(resource, 0)) // amount)
     return most
 
 
-def _worst_load(group: NodeGroup, rivals: Sequence[Feasible]) -> tuple[dict[str, int], int]:
+def _worst_load(group: NodeGroup, other_sets: Sequence[Feasible]) -> tuple[dict[str, int], int]:
     taken: dict[str, int] = {}
     devices = 0
-    for rival in rivals:
-        pods = _most_on_a_node(rival, group.idle)
-        for resource, amount in rival.pod_set.requests:
+    for other in other_sets:
+        pods = _most_on_a_node(other, group.idle)
+        for resource, amount in other.pod_set.requests:
             taken[resource] = taken.get(resource, 0) + amount * pods
-        if theirs := rival.devices_by_row.get(group.devices.row):
-            devices += devices_taken(rival.pod_set, theirs, pods)
+        if theirs := other.devices_by_row.get(group.devices.row):
+            devices += devices_taken(other.pod_set, theirs, pods)
     return taken, devices
 
 
-def _worst_room(victim: Feasible, group: NodeGroup, rivals: Sequence[Feasible]) -> int:
-    return room_beside(victim.pod_set, group, *_worst_load(group, rivals))
+def _worst_room(own_set: Feasible, group: NodeGroup, other_sets: Sequence[Feasible]) -> int:
+    return room_beside(own_set.pod_set, group, *_worst_load(group, other_sets))
 
 
 def _displaces(
-    victim: Feasible,
-    rival: Feasible,
+    own_set: Feasible,
+    other: Feasible,
     group: NodeGroup | None = None,
     near: dict[int, Feasible] | None = None,
 ) -> int:
-    """The most places that one pod of a rival takes. On a given group, only what can run short."""
-    theirs, most = dict(rival.pod_set.requests), 0
+    """The most places that one pod of another set takes by its requests.
+
+    With a group, only the resources that can run short there count.
+    """
+    theirs, most = dict(other.pod_set.requests), 0
     worst = _worst_load(group, list(near.values()))[0] if group and near else {}
-    for resource, amount in (group or victim.groups[0]).others:
+    for resource, amount in (group or own_set.groups[0]).others:
         if (
             group is None
             or (group.idle.get(resource, 0) - worst.get(resource, 0)) // amount < group.room
         ):
             most = max(most, ceil_div(theirs.get(resource, 0), amount))
-    for row, own in victim.devices_by_row.items():
-        if row and row in rival.devices_by_row:
-            taken = devices_taken(rival.pod_set, rival.devices_by_row[row], 1) * own.per_device
-            is_shared = victim.pod_set.device is not None and victim.pod_set.device.is_shared
-            most = max(most, victim.top_room if is_shared else ceil_div(taken, own.each))
+    for row, own in own_set.devices_by_row.items():
+        if row and row in other.devices_by_row:
+            taken = devices_taken(other.pod_set, other.devices_by_row[row], 1) * own.per_device
+            is_shared = own_set.pod_set.device is not None and own_set.pod_set.device.is_shared
+            most = max(most, own_set.top_room if is_shared else ceil_div(taken, own.each))
     return most
 
 
 def is_oversubscribed(attempt: Attempt, feasibles: Sequence[Feasible]) -> bool:
-    """True only if no placement can exist, by what the sets need of one resource together."""
+    """Proves that no placement exists, from what the sets need of one resource together."""
     active = [feasible for feasible in feasibles if feasible.pod_set.replicas]
     attempt.budget.spend(sum(len(feasible.by_node) for feasible in active))
     needs: dict[str | RowKey, list[tuple[int, Feasible]]] = {}

@@ -18,7 +18,10 @@ class _OutOfSteps(Exception):
 def can_end(
     partial: PartialPlacement, ending: Literal["complete", "stuck"], budget: Budget
 ) -> bool | None:
-    """Whether some order ends that way; the partial is then left so. None: too many to try."""
+    """Whether some order of arrival ends that way, or None if there are too many to try.
+
+    After True, `partial` has that ending.
+    """
     feasibles = partial.feasibles
     if sum(feasible.pod_set.replicas for feasible in feasibles) > _MOST_PODS:
         return None

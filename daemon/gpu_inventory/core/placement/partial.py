@@ -44,7 +44,7 @@ class Feasible:
 
     @cached_property
     def devices_by_row(self) -> dict[RowKey | None, Devices]:
-        """Where one pod takes the most."""
+        """For each row, the devices of the group on which one pod takes the most."""
         ordered = sorted({group.devices for group in self.groups}, key=lambda devices: devices.each)
         return {devices.row: devices for devices in ordered}
 
@@ -54,7 +54,7 @@ class Feasible:
         return Feasible(self.pod_set, groups, self.rules)
 
     def fullest_first(self) -> Iterator[tuple[str, NodeGroup]]:
-        """Best fit, so that empty nodes stay empty."""
+        """Its nodes, those with the fewest spare devices first, so that empty nodes stay empty."""
 
         def fullness(group: NodeGroup) -> int:
             return group.devices.spare if group.devices.row else group.room
@@ -66,7 +66,7 @@ class Feasible:
 
 
 def devices_taken(pod_set: PodSet, devices: Devices, pods: int) -> int:
-    """In whole devices of the row."""
+    """How many whole devices of the row that many pods take."""
     is_shared = pod_set.device is not None and pod_set.device.is_shared
     return ceil_div(devices.each * (min(pods, 1) if is_shared else pods), devices.per_device)
 
@@ -85,7 +85,7 @@ def room_beside(pod_set: PodSet, group: NodeGroup, taken: Mapping[str, int], dev
 
 
 class PartialPlacement:
-    """The rules count what is placed, so `clear` one before using the next."""
+    """Pods placed so far. The sets' rules count them, so `clear` it before starting another."""
 
     def __init__(self, attempt: Attempt, feasibles: Sequence[Feasible]) -> None:
         self.feasibles = feasibles
@@ -135,7 +135,7 @@ class PartialPlacement:
         return self._groups[index, name]
 
     def add(self, index: int, name: str, group: NodeGroup, pods: int) -> None:
-        """A negative number takes pods away again."""
+        """Puts pods on a node, or with a negative number takes them off again."""
         self._groups[index, name] = group
         self.placed[index] += pods
         tally(self.placements[index], name, pods)

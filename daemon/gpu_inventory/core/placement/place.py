@@ -23,17 +23,18 @@ _MOST_STARTS = 6
 class Placement:
     fits: bool
     is_certain: bool = False
-    """For a no: that no placement exists."""
+    """For a no: it is proved that no placement exists."""
     max_replicas: int = 0
     """How many of the main set were found room for, with the others placed."""
     by_set: list[dict[str, tuple[int, NodeGroup]]] = field(default_factory=list)
-    """For each set, by node."""
+    """For each set, its nodes with their numbers of pods."""
     feasibles: Sequence[Feasible] = ()
     start: tuple[str, str] | None = None
     """The label and value where pods that attract each other were made to begin."""
 
 
 def place(attempt: Attempt, feasibles: Sequence[Feasible], main: int) -> Placement:
+    """Finds a placement of all sets: by arithmetic, then greedily, then by trying every order."""
     limits = [bounds(attempt, feasible, index) for index, feasible in enumerate(feasibles)]
     is_impossible = any(b.most < c.pod_set.replicas for b, c in zip(limits, feasibles, strict=True))
     known_room = (
@@ -72,7 +73,7 @@ def place(attempt: Attempt, feasibles: Sequence[Feasible], main: int) -> Placeme
 
 
 def _alone(feasible: Feasible) -> dict[str, tuple[int, NodeGroup]]:
-    """The usual case: one set that has room, and no rules."""
+    """The placement of one set that has room and no rules, which is the usual case."""
     placement, left = {}, feasible.pod_set.replicas
     for name, group in feasible.fullest_first():
         if left <= 0:
@@ -121,7 +122,7 @@ def is_sure(attempt: Attempt, feasibles: Sequence[Feasible]) -> bool:
 def _starts(
     attempt: Attempt, feasibles: Sequence[Feasible]
 ) -> Iterator[tuple[tuple[str, str] | None, Sequence[Feasible]]]:
-    """Pods that attract each other end up where the first goes, so try the roomiest places."""
+    """The domains to begin in, roomiest first. Pods that attract each other follow the first."""
     for index, feasible in enumerate(feasibles):
         for rule in feasible.rules:
             if isinstance(rule, Together) and not rule.counts and rule.fed_by:
@@ -165,7 +166,7 @@ def _fill(partial: PartialPlacement, main: int, *, is_main_first: bool) -> None:
 def _nodes_for(
     feasibles: Sequence[Feasible], index: int, main: int
 ) -> Iterable[tuple[str, NodeGroup]]:
-    """Other sets first take the nodes that are of no use to the main one."""
+    """The order in which a set takes nodes. Others first take those that the main set cannot."""
     own = feasibles[index]
     if index == main:
         return own.fullest_first()

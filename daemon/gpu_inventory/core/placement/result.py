@@ -20,7 +20,7 @@ class SetFit(Struct, frozen=True, kw_only=True):
     model: str | None
     resource: str | None
     room: int
-    """For so many replicas, were it alone and had it no rules among its own pods."""
+    """The replicas that its nodes have room for, ignoring other sets and rules among its pods."""
     placement: dict[str, tuple[int, NodeGroup]]
     rejected: dict[Rejection, int]
     terms: list[NodeTerm]
@@ -61,7 +61,7 @@ def set_fit(attempt: Attempt, result: SearchResult, index: int) -> SetFit:
 
 
 def _rejections(attempt: Attempt, result: SearchResult, index: int) -> dict[Rejection, int]:
-    """Each node that it could have had and that takes no replica, once."""
+    """How many nodes take no replica, by their first reason. Each node counts once."""
     each, best = result.sets[index], result.feasible(index)
     rejected, groups = dict(best.scan.rejected), best.scan.groups
     taking = sum([len(group.names) for group in groups])

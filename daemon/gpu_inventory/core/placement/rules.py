@@ -8,7 +8,7 @@ from gpu_inventory.core.basics.tallies import tally
 UNLIMITED = 1 << 62
 EACH_NODE = "(node)"
 ALL_NODES = "(cluster)"
-"""Two keys that no label can have."""
+"""Topology keys for "each node" and "the whole cluster". No label can have these names."""
 
 
 class Rule:

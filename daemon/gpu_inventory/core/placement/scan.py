@@ -128,9 +128,10 @@ class Scanner:
     def _with_the_ample_as_one(
         self, shelf: Shelf, devices: Devices, others: Requests
     ) -> Collection[Lot]:
-        """Where only devices can run short, even beside all other pod sets, nodes are alike.
+        """The shelf's lots, with those on which only devices can run short merged into one.
 
-        Their lot has no end of anything else, which can only make a rival seem the greater threat.
+        Such nodes have enough of everything else even beside all other sets, so they are alike. The
+        merged lot has no limit on the rest, which can only overstate what another set takes.
         """
         rivals = self._asked_by_rivals
         needed = [(name, devices.room * amount + rivals.get(name, 0)) for name, amount in others]
@@ -152,7 +153,7 @@ class Scanner:
         devices: Devices,
         others: Requests,
     ) -> None:
-        """This loop may grow with the cluster, so the usual lot passes with no call."""
+        """Adds a group for each lot with room. It may run once a node, so it makes few calls."""
         groups, lacks = self._scan.groups, dict[str, int]()
         for lot in lots:
             names = lot.names if only is None else [name for name in lot.names if name in only]

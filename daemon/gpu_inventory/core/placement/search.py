@@ -114,7 +114,10 @@ def _doubts(attempt: Attempt, result: SearchResult, feasibles: Sequence[Feasible
 
 
 def _model_choices(sets: Sequence[SetByModel], main: int) -> Iterator[list[ModelKey]]:
-    """A workload's sets that ask for one resource get one model, if their selectors allow one."""
+    """The models to try, one for each set.
+
+    A document's sets that ask for one resource get the same model, if their selectors allow one.
+    """
     if len(sets) == 1:
         yield from ([model] for model in sets[0].by_model or [None])
         return

@@ -12,7 +12,7 @@ from gpu_inventory.core.workload.pod_sets import PodSet
 def landing_terms(
     attempt: Attempt, pod_set: PodSet, rows: Sequence[Row], more: Sequence[Requirement]
 ) -> list[NodeTerm]:
-    """A whole required node affinity: for those rows, with `more` and with the pod's own."""
+    """The required node affinity that keeps a pod on those rows, with its own terms and `more`."""
     required = (*equalities(attempt.ledger.rules.node_selector), *more)
     pins, own = [NodeTerm(required)] if required else None, pod_set.choice.terms
     if not rows:
@@ -29,7 +29,7 @@ def landing_terms(
 
 
 def model_terms(attempt: Attempt, row: Row) -> list[NodeTerm]:
-    """Select by the naming label, and by more only where another model would match too."""
+    """Terms that select a row's nodes: by the label that names it, and more only where needed."""
     rivals = [
         other
         for other in attempt.scenario.rows
@@ -88,7 +88,7 @@ def _named_terms(attempt: Attempt, row: Row, own: Sequence[NodeTerm] | None) -> 
 def both(
     left: Sequence[NodeTerm] | None, right: Sequence[NodeTerm] | None
 ) -> list[NodeTerm] | None:
-    """Terms are alternatives, so requiring two lists takes every pair. None requires nothing."""
+    """The terms that require both lists: every pair, as terms are alternatives. None is no list."""
     if left is None or right is None:
         either = right if left is None else left
         return None if either is None else list(either)

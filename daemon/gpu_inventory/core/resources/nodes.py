@@ -125,7 +125,7 @@ def _products(cards: tuple[Card, ...] | None) -> tuple[str, ...] | None:
 
 
 def uncounted(name: str, naming: Naming) -> list[Notice]:
-    """For a resource or a DRA driver that the catalog lacks."""
+    """A warning, if a resource or DRA driver that the catalog lacks looks like an accelerator."""
     if not naming.catalog.looks_like_accelerator(name):
         return []
     detail = (

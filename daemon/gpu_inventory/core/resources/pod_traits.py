@@ -102,7 +102,7 @@ def read_traits(raw: Raw, namespace: str) -> Traits:
 
 
 def _host_ports(spec: Raw) -> tuple[HostPort, ...]:
-    """The scheduler counts those of containers and sidecars, and not of other init containers."""
+    """The host ports of containers and sidecars. The scheduler ignores other init containers'."""
     containers = spec["containers"]
     if init := spec.get("initContainers"):
         containers = [*containers, *(c for c in init if c.get("restartPolicy") == "Always")]

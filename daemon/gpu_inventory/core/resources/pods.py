@@ -39,7 +39,7 @@ HOLD_LABEL = "gpu-inventory/hold"
 
 
 class HoldMember(Frozen, frozen=True):
-    """Of a pod that has a hold's label."""
+    """What we keep of a pod that has a hold's label."""
 
     hold_id: str
     uid: str
@@ -106,7 +106,7 @@ class Demand(Frozen, frozen=True):
 
 
 class PodStore(Store[Pod]):
-    """Usage is kept by node name, whether or not that node has been seen."""
+    """Pods, with their sums. These go by node name, whether or not that node has been seen."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -124,7 +124,7 @@ class PodStore(Store[Pod]):
         self.by_hold: dict[str, dict[str, Pod]] = {}
         self.namespaces: dict[str, int] = {}
         self.priorities: dict[int, int] = {}
-        """Of the pods that have a node."""
+        """How many bound pods have each priority."""
 
     def _index(self, key: str, record: Pod, sign: int) -> None:
         node, detail = record.node, record.detail

@@ -24,7 +24,7 @@ class RangeItem(Frozen, frozen=True, kw_only=True):
 
 
 def _quota(raw: Raw, reading: Reading) -> Quota:
-    """The API server enforces the status, so a quota without one limits nothing."""
+    """Reads the status, which is what the API server enforces. Without one nothing is limited."""
     spec, status = values.part(raw, "spec"), values.part(raw, "status")
     selector = values.part(spec, "scopeSelector").get("matchExpressions") or ()
     return Quota(

@@ -27,7 +27,7 @@ on_demand:    like where_served, from the first time that an answer needs it.
 """
 
 MOST_ACCELERATOR_KINDS = 64
-"""Of one pod or node."""
+"""The most accelerator resources that one pod or node may name."""
 
 _MOST_CACHED_REQUESTS = 32
 
@@ -153,7 +153,7 @@ class Resource(Generic[S]):
         return f"{root}{scope}/{self.plural}"
 
     def key(self, raw: Any) -> str | None:
-        """As the API server would store the object, also if it was written by hand."""
+        """The object's key as the API server would store it, also if it was written by hand."""
         key = values.object_key(raw)
         if key is None or self.namespaced == ("/" in key):
             return key

@@ -10,7 +10,7 @@ from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store
 
 
 class TaintRule(Frozen, frozen=True, kw_only=True):
-    """An empty field matches anything."""
+    """The devices that a rule taints. An empty field matches anything."""
 
     driver: str
     pool: str

@@ -30,7 +30,7 @@ class Volume(Frozen, frozen=True, kw_only=True):
     zones: tuple[Requirement, ...]
     """From its labels. They bind only nodes that have such a label."""
     offered_to: str | None
-    """Its class, while no claim has it."""
+    """Its StorageClass, while no claim has it."""
 
 
 class VolumeStore(Store[Volume]):

@@ -21,14 +21,14 @@ class Container(Frozen, frozen=True, kw_only=True):
 
 
 class PodResources(Frozen, frozen=True, kw_only=True):
-    """As they are written, in thousandths. Admission works on these."""
+    """A pod's requests and limits as they are written, in thousandths."""
 
     containers: tuple[Container, ...]
     pod: Container = Container(requests={}, limits={})
     overhead: Millis = {}
 
     def requested(self) -> Millis:
-        """A limit stands in for a missing request, as the API server's defaulting has it."""
+        """The pod's total requests. As in the API server, a limit stands in for a missing one."""
         amounts = [container.limits | container.requests for container in self.containers]
         named = set[str]().union(*amounts)
         # A pod-level limit stands in only where no container asks for that resource.
@@ -61,7 +61,7 @@ class DeviceRequest(Frozen, frozen=True, kw_only=True):
     device_class: str = ""
     takes_all: bool = False
     is_shared: bool = False
-    """By all replicas, through one claim."""
+    """All replicas use the same devices, through one claim."""
     card_ask: CardAsk | None = None
     fraction: Fraction | None = None
     covers: tuple[str, ...] = ()
@@ -93,11 +93,11 @@ class Queueing(Frozen, frozen=True, kw_only=True):
 
     queue: str | None = None
     other_queue: str = ""
-    """One of a scheduler whose queues we do not evaluate."""
+    """The queue that it names in another scheduler, whose queues we do not evaluate."""
     replicas: int | None = None
     """What it charges for, if not the pods that will run."""
     levels: tuple[str, ...] = ()
-    """Of a topology, as the annotations name them."""
+    """The topology levels that its annotations name."""
     wants_topology: bool = False
     may_shrink: bool = False
     sees_pods: bool = False
@@ -163,7 +163,7 @@ class Workload(Struct, frozen=True, kw_only=True):
     documents: dict[Resource[Any], dict[str, Any]] = {}
     """The other objects that came with it, by their keys."""
     replicas: int | None = None
-    """Of the main set, in place of its own."""
+    """Replaces the main set's own number of replicas."""
     models: tuple[str, ...] = ()
     resource: str | None = None
     min_memory_gb: float | None = None

@@ -18,7 +18,7 @@ NOBODY: Names[str] = frozenset()
 class Filter:
     reason: Rejection | Callable[[NodeState], Rejection]
     keep: Callable[[NodeState, Names[str]], Names[str]]
-    """Which of these nodes, all of that state, a pod may use. All of them: the same object."""
+    """Those of the nodes that a pod may use. All that it is given have that state."""
     rules: Sequence[Rule] = ()
 
 
@@ -31,7 +31,7 @@ class FilterInput:
     index: int
     assumes_tolerations: bool = True
     doubts: list[Notice] = field(default_factory=list)
-    """Those that arise from the nodes that it is tried on."""
+    """Where a filter puts doubts that hold only for the nodes that it is tried on."""
 
     @property
     def pod_set(self) -> PodSet:

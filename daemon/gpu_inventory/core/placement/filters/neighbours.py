@@ -38,7 +38,7 @@ def term_matches(attempt: Attempt, term: PodTerm, namespace: str, labels: Pairs)
 
 
 def bound_pods(attempt: Attempt, terms: Sequence[PodTerm]) -> list[Pod]:
-    """Those that match all the terms."""
+    """The bound pods that match all the terms."""
     if attempt.ledger.rules.node_selector:
         attempt.doubt(_PART_OF_CLUSTER)
     needs = (r for r in terms[0].selector or () if r.operator == "In")

@@ -17,7 +17,7 @@ REASON = Rejection(
 
 
 def selected(attempt: Attempt, pod_set: PodSet) -> Names[str] | None:
-    """None if it selects every node."""
+    """The nodes that the pod's name, selector and affinity allow. None if it has none of them."""
     choice, name = pod_set.choice, pod_set.node_name
     if not (choice.selector or choice.terms is not None or name):
         return None

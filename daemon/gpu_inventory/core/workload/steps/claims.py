@@ -33,7 +33,7 @@ def with_claims(pod_set: PodSet, attempt: Attempt) -> PodSet:
 
 
 def device_class(name: str, attempt: Attempt) -> DeviceClass | None:
-    """One that is not seen, or not understood, has its meaning in the catalog, and is a doubt."""
+    """The class, or what the catalog says of its name. One that is unseen or unclear is a doubt."""
     try:
         found: DeviceClass | None = attempt.objects.find(DEVICE_CLASSES, name)
     except Unread:

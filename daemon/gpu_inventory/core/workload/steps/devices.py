@@ -17,7 +17,7 @@ _FRACTION = Notice(
 
 
 def with_device(pod_set: PodSet, attempt: Attempt) -> PodSet:
-    """Where it asks for several kinds, the others count as plain resources."""
+    """Sets the pod's `device`. Of several kinds one is chosen; the others stay plain resources."""
     naming, wanted = attempt.ledger.naming, attempt.workload.resource
     if pod_set.device:
         return replace(pod_set, device=replace(pod_set.device, resource=wanted))

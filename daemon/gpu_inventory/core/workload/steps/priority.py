@@ -17,7 +17,7 @@ _BUILT_IN = {
 
 
 def with_priority(pod_set: PodSet, attempt: Attempt) -> PodSet:
-    """Its priority stays None where its class cannot be read."""
+    """Fills in the pod's priority. It stays None where the class cannot be read."""
     name, given = pod_set.priority_class, attempt.workload.priority
     given = pod_set.priority if given is None else given
     if pod_set.live_pod or not (pod_set.is_manifest or pod_set.namespace):
