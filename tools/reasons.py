@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from gpu_inventory.core.basics.reasons import NodeReason, Reason
+from gpu_inventory.core.basics.reasons import LackReason, NodeReason, Reason
 
 PAGE = Path(__file__).parent.parent / "docs/reasons.md"
 
@@ -24,7 +24,8 @@ def _table(heading, members):
 def generate():
     warnings = [_table(*pair) for pair in groupby(Reason, lambda member: member.heading)]
     nodes = _table("Why a node takes no replica (`rejected`)", NodeReason)
-    return {PAGE: "".join([_INTRODUCTION, *warnings, nodes])}
+    lacks = _table("Why it does not fit (`lacks`)", LackReason)
+    return {PAGE: "".join([_INTRODUCTION, *warnings, lacks, nodes])}
 
 
 if __name__ == "__main__":

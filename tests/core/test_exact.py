@@ -189,7 +189,9 @@ def test_a_quota_refuses_a_new_pod_and_not_one_that_exists():
     )
     live = pod("p", gpus=8)
     live["metadata"]["uid"] = "u"
-    assert best(client, manifest=live)["fits"]
+    assert not best(client, manifest=live)["fits"], "its UID is another cluster's"
+    has_it = whole_cluster(node("n"), quota("q", {f"requests.{GPU}": 4}), live)
+    assert best(has_it, manifest=live)["fits"]
     assert [(q["namespace"], q["resource"], q["available"]) for q in client.queues()["queues"]] == [
         ("default", GPU, 4)
     ]

@@ -36,7 +36,9 @@ def test_the_dockerfiles_install_steps_give_a_daemon_with_its_data_files_and_a_h
         cwd=source,
     )
     shutil.rmtree(source)
-    assert list(prefix.glob("lib/*/site-packages/gpu_inventory/core/accounts/__pycache__/ledger.*.pyc"))
+    assert list(
+        prefix.glob("lib/*/site-packages/gpu_inventory/core/accounts/__pycache__/ledger.*.pyc")
+    )
     assert list(prefix.glob("lib/*/site-packages/gpu_inventory/py.typed"))
 
     with spawn(

@@ -1,39 +1,16 @@
 """The resources that a cluster may lack, forbid or lose."""
 
 import asyncio
-from collections import Counter
 
 import pytest
-from aiohttp import web
 
 from gpu_inventory.core.resources import RESOURCES
-from gpu_inventory.demo.server import status
 from tests.support.answers import reasons
 from tests.support.daemons import eventually, serving_stores, store_of
 from tests.support.objects import GPU, device, kueue, node, pod, quota, resource_slice, thing
+from tests.support.optional_apis import Front, with_every_api
 
 pytestmark = pytest.mark.freshness
-
-
-def with_every_api(*objects):
-    store = store_of(node("n"), *objects)
-    store.served = {r.group: r.versions[0] for r in RESOURCES if r.group}
-    return store
-
-
-class Front:
-    """Counts the requests for each resource, and refuses those for the forbidden ones."""
-
-    def __init__(self, *forbidden):
-        self.requests, self.forbidden = Counter(), set(forbidden)
-
-    @web.middleware
-    async def middleware(self, request, handler):
-        resource = request.path.rpartition("/")[2]
-        self.requests[resource] += 1
-        if resource in self.forbidden:
-            return web.json_response(status(403, "Forbidden", "no"), status=403)
-        return await handler(request)
 
 
 async def test_a_quiet_context_with_every_api_makes_at_most_60_requests_a_minute(tmp_path):

@@ -255,9 +255,8 @@ def test_rays_sidecars_take_room():
 def test_kueues_required_topology_acts_as_same_and_slices_are_whole():
     def room(**wishes):
         annotations = {f"kueue.x-k8s.io/podset-{k.replace('_', '-')}": v for k, v in wishes.items()}
-        return cluster(*NODES).fit(manifest=job("j", 1, 8, annotations=annotations))["contexts"][0][
-            "max_replicas"
-        ]
+        manifest = job("j", 1, 8, annotations=annotations)
+        return cluster(*NODES).fit(manifest=manifest, queue="q")["contexts"][0]["max_replicas"]
 
     assert [
         room(),

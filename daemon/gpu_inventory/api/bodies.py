@@ -7,7 +7,8 @@ from msgspec import UNSET, Struct, UnsetType
 from gpu_inventory.core.accounts.sheet import Cause
 from gpu_inventory.core.basics.records import Kind, Notice, Taint
 from gpu_inventory.core.basics.status import Failure, State
-from gpu_inventory.core.resources.pods import Owner, Waiting
+from gpu_inventory.core.resources.owners import Owner
+from gpu_inventory.core.resources.pods import Waiting
 
 
 class Answer(Struct):

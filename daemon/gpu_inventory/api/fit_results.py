@@ -7,7 +7,7 @@ from msgspec import UNSET
 from gpu_inventory.api import fit_bodies as bodies
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.core.admission.result import Admission
-from gpu_inventory.core.basics.reasons import NodeReason, Reason
+from gpu_inventory.core.basics.reasons import LackReason, NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import OTHER_MODEL, Rejection
 from gpu_inventory.core.basics.tallies import tally
@@ -15,6 +15,7 @@ from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.fit import Fit
 from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.workload.pod_sets import PodSet
+from gpu_inventory.core.workload.prepare import PLAIN_REFUSALS
 from gpu_inventory.core.workload.steps.devices import is_device
 
 _ANY_RESOURCE = "*"
@@ -115,18 +116,20 @@ def _admission(admission: Admission) -> bodies.Admission:
 
 def _lacks(fit: Fit) -> Iterator[bodies.Lack]:
     refusal = fit.admission.detail if fit.admission and fit.admission.admitted is False else ""
-    if refusal:
-        yield bodies.Lack(None, refusal, refusal)
+    if fit.admission and refusal:
+        yield bodies.Lack(None, refusal, refusal, fit.admission.cause)
     short = [placed for placed in fit.sets if placed.room < placed.pod_set.replicas]
     for placed in short:
         yield _lack(placed, placed.room)
     if not (short or refusal) and len(fit.sets) > 1:
         detail = "each role has room alone, but not all of them at once"
-        yield bodies.Lack(None, detail, detail)
+        yield bodies.Lack(None, detail, detail, LackReason.ROLES)
     elif not (short or refusal):
         lack = _lack(fit.sets[0], fit.max_replicas)
         rules = "its own affinity, spread, ports or volumes keep its pods from using all the room; "
-        yield bodies.Lack(lack.pod_set, rules + lack.detail, rules + lack.brief)
+        yield bodies.Lack(
+            lack.pod_set, rules + lack.detail, rules + lack.brief, LackReason.OWN_RULES
+        )
 
 
 def _lack(placed: SetFit, room: int) -> bodies.Lack:
@@ -143,6 +146,8 @@ def _lack(placed: SetFit, room: int) -> bodies.Lack:
         nodes = f"{count} node{'s' * (count != 1)}"
         long.append(f"{count if index else nodes} {reason.one if count == 1 else reason.many}")
         brief.append(f"{nodes} {reason.label}")
+    cause = LackReason.NODES
     if blocker := placed.pod_set.blocker:
         long = brief = [blocker.label]
-    return bodies.Lack(placed.pod_set.name, sentence(long), sentence(brief))
+        cause = PLAIN_REFUSALS.get(blocker.name, LackReason.MISSING_OBJECT)
+    return bodies.Lack(placed.pod_set.name, sentence(long), sentence(brief), cause)

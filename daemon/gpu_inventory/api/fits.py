@@ -1,7 +1,6 @@
 """A fit over the fleet: each selected context is judged, and their answers are merged."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -14,8 +13,8 @@ from gpu_inventory.api.merge import could_grow, merge, rank
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.fit import SEARCH_STEPS
-from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.whatif.budget import TooCostly
+from gpu_inventory.core.workload.objects import Wanted
 from gpu_inventory.workloads.pinning import pinned
 
 _LEAST_SEARCH_STEPS = 2000
@@ -26,7 +25,7 @@ _MOST_EXPLAINED = 5
 class FleetFit(Struct):
     body: fit_bodies.FitAnswer
     best: JudgedContext
-    wanted: Mapping[str, set[Resource[Any]]]
+    wanted: Mapping[str, set[Wanted]]
     """By context, what the answer would have read had it been watched."""
     ends_a_wait: bool
 
@@ -73,9 +72,9 @@ def with_manifest(
     if not (question.manifest and body.fits and best.fit):
         return replace(body, manifest=None if question.manifest else UNSET)
     ledger = best.context.ledger
-    roles = question.manifest.contents(ledger).roles
+    contents = question.manifest.contents(ledger)
     manifest, warnings = pinned(
-        question.manifest.written, roles, best.fit, ledger.view.nodes, hold_id
+        question.manifest.written, contents, best.fit, ledger.view.nodes, hold_id
     )
     first = replace(best.body, warnings=best.body.warnings + warnings)
     return replace(

@@ -1,7 +1,7 @@
 """One context's answer to a fit, worked out or remembered."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,9 +14,9 @@ from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.fit import Fit, fit
 from gpu_inventory.core.growth.pools import Pools
-from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.objects import Wanted
 from gpu_inventory.core.workload.prepare import as_scheduled
 
 
@@ -50,10 +50,10 @@ class Judge(NamedTuple):
 
     def _live(self, context: ContextState, pools: Pools | None, *, explains: bool) -> JudgedContext:
         question, ledger = self.question, context.ledger
-        workload, wanted = question.workload, set[Resource[Any]]()
+        workload, wanted = question.workload, set[Wanted]()
         if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
             workload = replace(workload, pod_sets=contents.pod_sets)
-            wanted = contents.wanted - ledger.known
+            wanted.update(contents.wanted - ledger.known)
         try:
             result = fit(
                 context.kept,

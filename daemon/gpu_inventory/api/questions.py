@@ -82,6 +82,7 @@ def _question(request: FitRequest, key: Hashable) -> Question:
     workload = Workload(
         pod_sets=pod_sets,
         documents=manifest.objects if manifest else {},
+        all_documents=manifest.documents if manifest else (),
         replicas=request.replicas,
         models=(request.model,) if isinstance(request.model, str) else request.model or (),
         resource=request.resource,

@@ -8,8 +8,8 @@ from gpu_inventory.api.queries import ContextsQuery, InventoryQuery
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.accounts.notices import unreadable_notices
-from gpu_inventory.core.admission.kueue import tree_of
-from gpu_inventory.core.admission.quotas import CLASS_DEVICES
+from gpu_inventory.core.admission.cohorts import tree_of
+from gpu_inventory.core.admission.other_charges import CLASS_DEVICES
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, QuotaKey
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class

@@ -52,6 +52,7 @@ class Lack(TypedDict):
     pod_set: str | None
     detail: str
     brief: str
+    reason: str
 
 
 class InTheWay(TypedDict):

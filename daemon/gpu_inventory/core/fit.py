@@ -1,12 +1,11 @@
 """A fit in one context, from start to end: prepare, admit, place; then explain and grow."""
 
-from typing import Any
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gpu_inventory.core.admission.admit import admit
 from gpu_inventory.core.admission.result import Admission
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.explain.competition import pending_and_competing
 from gpu_inventory.core.explain.in_the_way import in_the_way
@@ -25,13 +24,15 @@ from gpu_inventory.core.placement.result import SetFit, set_fit
 from gpu_inventory.core.placement.rules import UNLIMITED
 from gpu_inventory.core.placement.search import SearchResult
 from gpu_inventory.core.placement.victims import Victim
-from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.whatif.kept import KeptScenario
 from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.objects import Wanted
 from gpu_inventory.core.workload.pod_sets import Workload
-from gpu_inventory.core.workload.prepare import as_scheduled
+from gpu_inventory.core.workload.prepare import as_scheduled, is_plainly_refused
 
 SEARCH_STEPS = 40_000
+
+_ROLLOUT = unevaluated("its rolling update", "it fits in the end, but may get stuck on the way")
 
 
 class Fit(Struct, frozen=True, kw_only=True):
@@ -48,7 +49,7 @@ class Fit(Struct, frozen=True, kw_only=True):
     growth: Growth | None
     doubts: list[Notice]
     """Why the answer is not exact."""
-    wanted: set[Resource[Any]]
+    wanted: set[Wanted]
     """The resources that it would have read, had they been watched."""
 
 
@@ -61,24 +62,35 @@ def fit(
     explains: bool = True,
 ) -> Fit:
     """Raises `TooCostly`. Without `explains`, a no does not say who is in the way."""
-    attempt = Attempt.start(kept, workload, search_steps)
-    resources = _resources_to_try(attempt, pools)
+
+    def one(variant: Workload) -> Fit:
+        attempt = Attempt.start(kept, variant, search_steps)
+        result = _fit(attempt, pools, explains=explains)
+        can_begin = result.max_replicas or any(each.ended_first for each in attempt.rollouts)
+        if result.fits or not (attempt.rollouts and can_begin):
+            return result
+        # A rolling update has no room beside its old pods. It may have as it replaces them.
+        rolled = one(replace(variant, after_rollout=True))
+        return replace(rolled, doubts=[*rolled.doubts, _ROLLOUT]) if rolled.fits else rolled
+
+    resources = _resources_to_try(kept, workload, pools)
     if not resources:
-        return _fit(attempt, pools, explains=explains)
-    workloads = (replace(workload, resource=name) for name in resources)
-    fits = [_fit(Attempt.start(kept, w, search_steps), pools, explains=explains) for w in workloads]
+        return one(workload)
+    fits = [one(replace(workload, resource=name)) for name in resources]
     best = max(fits, key=lambda one: (one.fits, one.fits and not one.doubts, one.max_replicas))
     doubts = best.doubts if best.fits else [doubt for one in fits for doubt in one.doubts]
     wanted = set().union(*(one.wanted for one in fits))
     return replace(best, doubts=list(dict.fromkeys(doubts)), wanted=wanted)
 
 
-def _resources_to_try(attempt: Attempt, pools: Pools | None) -> list[str]:
+def _resources_to_try(kept: KeptScenario, workload: Workload, pools: Pools | None) -> list[str]:
     """Quotas go by resource, so a count in a namespace is tried through each that it could use."""
-    first = attempt.workload.pod_sets[0]
-    if not (first.namespace and first.device) or attempt.workload.resource:
+    first = workload.pod_sets[0]
+    if not (first.namespace and first.device) or workload.resource:
         return []
-    present = sorted({resource for _, resource in usable_rows(attempt, first)[0]})
+    present = sorted(
+        {resource for _, resource in usable_rows(Attempt.start(kept, workload), first)[0]}
+    )
     return present or sorted(pools.resources if pools else ())[:1]
 
 
@@ -110,6 +122,9 @@ def _fit(attempt: Attempt, pools: Pools | None, *, explains: bool) -> Fit:
         doubt_if_it_could_preempt(attempt, pod_sets, main)
     fits = has_room and not is_refused
     doubts = [d for d, lowers in attempt.doubts.items() if fits or max_replicas or not lowers]
+    doubts += result.doubts if fits else [*result.doubts, *attempt.doubts_of_a_no]
+    if is_plainly_refused(pod_sets):
+        is_refused, max_replicas, is_the_most, doubts = True, 0, True, []
 
     # Explain and grow. Each works aside, so neither can change the answer, or the other.
     growth = None
@@ -124,7 +139,7 @@ def _fit(attempt: Attempt, pools: Pools | None, *, explains: bool) -> Fit:
     return Fit(
         fits=fits,
         max_replicas=max_replicas,
-        is_the_most=is_the_most,
+        is_the_most=is_the_most and not attempt.doubts_of_a_no,
         sets=sets,
         main=main,
         pending=pending,
@@ -132,7 +147,7 @@ def _fit(attempt: Attempt, pools: Pools | None, *, explains: bool) -> Fit:
         in_the_way=victims,
         admission=admission,
         growth=growth,
-        doubts=list(dict.fromkeys([*doubts, *result.doubts])),
+        doubts=list(dict.fromkeys(doubts)),
         wanted=attempt.objects.wanted,
     )
 

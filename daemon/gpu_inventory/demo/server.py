@@ -6,13 +6,18 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from gpu_inventory.core.resources import BY_PLURAL
+from gpu_inventory.core.basics.gates import USUAL_VERSION
+from gpu_inventory.core.resources import BY_PLURAL, RESOURCES
+from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.demo.store import Change, Store, Stored
+from gpu_inventory.workloads.kinds import KINDS
+from gpu_inventory.workloads.role import Kind
 
 _BOOKMARK_LEAD_SECONDS = 2
 _MOST_OPEN_LISTS = 256
@@ -67,6 +72,18 @@ class _Api:
         if store and store.is_down:
             return _hang_up(request)
         resource, group = request.match_info.get("resource"), request.match_info.get("group", "")
+        if store and request.path.endswith("/version"):
+            return web.json_response({"major": "1", "minor": str(USUAL_VERSION)})
+        if store and resource is None and group:
+            kinds: list[Kind | Resource[Any]] = [*KINDS, *RESOURCES]
+            names = {
+                k.plural: k.name if isinstance(k, Kind) else k.kind
+                for k in kinds
+                if k.group == group
+            }
+            return web.json_response(
+                {"resources": [{"name": n, "kind": k} for n, k in names.items()]}
+            )
         if store and resource is None:
             groups = [{"name": g, "versions": [{"version": v}]} for g, v in store.served.items()]
             return web.json_response({"kind": "APIGroupList", "groups": groups})
@@ -159,7 +176,8 @@ async def serve_stores(
 ) -> AsyncIterator[dict[str, str]]:
     """Serve on a free loopback port. Yields each cluster's server URL."""
     app, api = web.Application(middlewares=middlewares), _Api(stores)
-    app.router.add_get("/clusters/{cluster}/apis", api.handle)
+    for path in ("version", "apis", "apis/{group}/{version}"):
+        app.router.add_get(f"/clusters/{{cluster}}/{path}", api.handle)
     for group in ("api/v1", "apis/{group}/{version}"):
         for scope in ("", "/namespaces/{namespace}"):
             app.router.add_get(f"/clusters/{{cluster}}/{group}{scope}/{{resource}}", api.handle)

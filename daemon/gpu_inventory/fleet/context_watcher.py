@@ -19,9 +19,11 @@ from gpu_inventory.core.resources import RESOURCES
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.resources.pods import PODS
 from gpu_inventory.core.resources.spec import Resource
+from gpu_inventory.core.workload.objects import Wanted
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.optional import Discovery, OptionalWatch
 from gpu_inventory.fleet.reflector import Counters, Hooks, Reflector
+from gpu_inventory.fleet.server_facts import ServerFacts
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.endpoint import Endpoint
 from gpu_inventory.kube.events import ListReason
@@ -71,6 +73,7 @@ class ContextWatcher:
         self._wanted = {r for r in RESOURCES if r.need in ("counted", "where_served")}
         self._demanded: set[Resource[Any]] = set()
         self._start: Callable[[Resource[Any]], None] | None = None
+        self._facts: ServerFacts | None = None
         self._assess_at = 0.0
         """When time alone changes the evidence."""
         self._whole_since: float | None = None
@@ -114,12 +117,17 @@ class ContextWatcher:
         if self._startable():
             self._assess()
 
-    def demand(self, resources: Collection[Resource[Any]]) -> bool:
-        """Watch these from now on. True if the first list of one of them is still to come."""
+    def demand(self, wanted: Collection[Wanted]) -> bool:
+        """Follow these from now on. True if the first answer for one of them is still to come."""
+        resources = [each for each in wanted if isinstance(each, Resource)]
+        paths = [each for each in wanted if isinstance(each, str)]
+        is_coming = self._facts is not None and self._facts.demand(paths)
         self._wanted.update(resources)
         self._demanded.update(resources)
         self.start_what_matters()
-        return any(self._optional[r].is_undecided for r in resources if r in self._optional)
+        return is_coming or any(
+            self._optional[r].is_undecided for r in resources if r in self._optional
+        )
 
     def _reflector(self, resource: Resource[Any]) -> Reflector:
         return Reflector(self.spec.name, resource, self.context.ledger, self._hooks)
@@ -150,13 +158,16 @@ class ContextWatcher:
         async with asyncio.TaskGroup() as tasks:
             try:
                 self._optional, self._start = {}, start
+                self._facts = ServerFacts(
+                    connection, self.context.ledger, spec.stale_after_seconds, tasks
+                )
                 self._anchors = [watcher(resource, "v1") for resource in (NODES, PODS)]
                 for anchor in self._anchors:
                     tasks.create_task(anchor.run(once=once))
                 self._assess()
                 await asyncio.Event().wait()  # More may be demanded at any time.
             finally:
-                self._start = None
+                self._start = self._facts = None
 
     def _startable(self) -> list[Resource[Any]]:
         if self._start is None or self._reflectors[NODES].confirmed_at is None:

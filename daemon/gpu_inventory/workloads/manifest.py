@@ -1,6 +1,7 @@
 """A manifest of one document or many: its workloads' pod sets, and the objects beside them."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -8,21 +9,26 @@ from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.errors import InputError, listing, suggest
+from gpu_inventory.core.basics.fields import Finding
 from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.core.resources import resource_of
+from gpu_inventory.core.resources.owners import Owner
 from gpu_inventory.core.resources.spec import Resource
-from gpu_inventory.core.workload.pod_sets import PodSet
+from gpu_inventory.core.workload.pod_sets import Identity, PodSet
 from gpu_inventory.workloads import schema
-from gpu_inventory.workloads.field import MAX_COUNT, Field
+from gpu_inventory.workloads.documents import described
+from gpu_inventory.workloads.field import MAX_COUNT, Field, Keys
 from gpu_inventory.workloads.kinds import KINDS, kind_of, kserve
 from gpu_inventory.workloads.kinds.general import GENERAL
+from gpu_inventory.workloads.pod_fields import METADATA_FIELDS, POD_SPEC_FIELDS
 from gpu_inventory.workloads.pod_sets import pod_set_of
-from gpu_inventory.workloads.queueing import with_queueing
+from gpu_inventory.workloads.queueing import queue_places, with_queueing
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of
 
 MOST_POD_SETS = 64
 MOST_VALUES = 100_000
 _MOST_LEVELS = 100
+_MOST_FINDINGS = 32
 
 
 class Contents(Struct, frozen=True):
@@ -31,6 +37,8 @@ class Contents(Struct, frozen=True):
     """One for each role."""
     wanted: set[Resource[Any]]
     """What of a cluster they depend on."""
+    queue_labels: dict[Keys, str]
+    """Where pinning writes the request's `queue`."""
 
 
 class Manifest:
@@ -46,6 +54,7 @@ class Manifest:
         for document in self._documents:
             self._sort(document)
         self._contents = self._read(None)
+        self.documents = described(self._documents, namespace)
 
     def contents(self, ledger: Ledger | None) -> Contents:
         return self._read(ledger) if ledger and self._contents.wanted else self._contents
@@ -68,6 +77,7 @@ class Manifest:
         around = Surroundings(self._documents, ledger, validates=self._validate)
         roles: list[Role] = []
         pod_sets: list[PodSet] = []
+        queue_labels: dict[Keys, str] = {}
         for number, (document, kind) in enumerate(self._workloads):
             try:
                 for role, pod_set in self._roles(document, kind, number, around):
@@ -77,11 +87,15 @@ class Manifest:
                         )
                     roles.append(role)
                     pod_sets.append(pod_set)
+                    if self._queue:
+                        queue_labels |= dict.fromkeys(
+                            queue_places(role, document, kind), self._queue
+                        )
             except InputError as error:
                 raise InputError(f"{error.detail} (in {_title(document)})", error.path) from None
         if not roles:
             raise self._no_workload()
-        return Contents(roles, tuple(pod_sets), around.wanted)
+        return Contents(roles, tuple(pod_sets), around.wanted, queue_labels)
 
     def _roles(
         self, document: Field, kind: Kind, number: int, around: Surroundings
@@ -102,10 +116,26 @@ class Manifest:
                 schema.check(role.metadata.value, "V1ObjectMeta", role.metadata.path)
                 schema.check(role.spec.value, "V1PodSpec", role.spec.path)
             full_name = f"{name}/{role.name}" if role.name else name
-            pod_set = pod_set_of(role, full_name, namespace, document.value if is_live else None)
-            counted_as = kind.plural and f"count/{kind.plural}.{kind.group}".rstrip(".")
-            pod_set = replace(pod_set, workload=number, object_quota=counted_as)
-            yield role, with_queueing(pod_set, role, document, kind, self._queue)
+            about = {
+                "workload": number,
+                "object_quota": kind.plural and f"count/{kind.plural}.{kind.group}".rstrip("."),
+                "makes": tuple(kind.makes.split()),
+                "identity": _identity(document, kind),
+                "is_validated_as_written": bool(kind.schema) and not role.is_bare_pod,
+                "findings": tuple(islice(_findings(document, kind, role), _MOST_FINDINGS)),
+            }
+            pod_set = replace(pod_set_of(role, full_name, namespace, None), **about)
+            pod_set = with_queueing(pod_set, role, document, kind, self._queue)
+            if is_live:
+                saved = pod_set_of(role, full_name, namespace, document.value)
+                pod_set = replace(
+                    pod_set,
+                    live_pod=saved.live_pod,
+                    claims=saved.claims,
+                    volumes=saved.volumes,
+                    as_new=pod_set,
+                )
+            yield role, pod_set
 
     def _no_workload(self) -> InputError:
         kinds = {shorten(document.at("kind").text(), 60) for document in self._documents}
@@ -115,6 +145,24 @@ class Manifest:
             advice = f"the API group of a {namesake.name} is {namesake.group or 'the core one'}"
         detail = f"it holds no workload (its kinds: {listing(kinds)}); {advice}"
         return InputError(detail, "manifest.kind")
+
+
+def _findings(document: Field, kind: Kind, role: Role) -> Iterator[Finding]:
+    parts = [(METADATA_FIELDS, document.at("metadata")), (POD_SPEC_FIELDS, role.spec)]
+    parts += [(kind.fields, document.at("spec"))] if kind.fields else []
+    parts += [(METADATA_FIELDS, role.metadata)] if kind.fields else []
+    for fields, place in parts:
+        yield from fields.findings(place.value, place.path)
+    yield from role.findings
+
+
+def _identity(document: Field, kind: Kind) -> Identity | None:
+    name = document.at("metadata", "name").text()
+    if not name or kind is GENERAL:
+        return None
+    owner = Owner("JobSet" if kind.name == "TrainJob" else kind.name, name)
+    ended_first = kind.pods_ended_first(document.at("spec"))
+    return Identity(owner=owner, name_label=kind.name_label, ended_first=ended_first)
 
 
 def _title(document: Field) -> str:

@@ -1,14 +1,13 @@
 """Changes a manifest so that it lands where a fit says, and no further than that takes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requirement, Taint
-from gpu_inventory.core.basics.selectors import NodeTerm, written_term
+from gpu_inventory.core.basics.selectors import HOSTNAME, NodeTerm, written_term
 from gpu_inventory.core.fit import Fit
-from gpu_inventory.core.growth.shapes import HOSTNAME
 from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.placement.selector_terms import both, named
 from gpu_inventory.core.resources.pod_traits import REQUIRED
@@ -39,14 +38,17 @@ def check_pinnable(contents: Contents) -> None:
 
 def pinned(
     manifest: dict[str, Any],
-    roles: Sequence[Role],
+    contents: Contents,
     fit: Fit,
     nodes: Mapping[str, NodeView],
     hold_id: str | None,
 ) -> tuple[dict[str, Any], list[Notice]]:
     """The manifest that was given is left as it is."""
     warnings = []
-    for role, placed in zip(roles, fit.sets, strict=True):
+    for keys, queue in contents.queue_labels.items():
+        manifest = _replaced(manifest, keys, queue)
+    for role, placed in zip(contents.roles, fit.sets, strict=True):
+        manifest = _resized(manifest, role, placed.pod_set.replicas)
         if not role.has_template:
             continue
         is_bound_to_node = bool(hold_id and role.is_bare_pod and len(placed.placement) == 1)
@@ -54,10 +56,18 @@ def pinned(
         if placed.placement and not is_bound_to_node and len(nodes) > _ALL_NODES_SCORED:
             warnings = [_NOT_ENFORCED]
         if hold_id and role.can_be_labelled:
-            manifest = _changed(
-                manifest, (*role.metadata.keys, "labels", HOLD_LABEL), lambda _: hold_id
-            )
+            manifest = _replaced(manifest, (*role.metadata.keys, "labels", HOLD_LABEL), hold_id)
     return manifest, warnings
+
+
+def _resized(manifest: Any, role: Role, replicas: int) -> Any:
+    """An upper bound that was equal to the old number stays equal; another is only raised."""
+    for index, count in enumerate(role.counts) if replicas != role.replicas else ():
+        is_tied = not index or count.value == role.replicas
+        manifest = _replaced(
+            manifest, count.keys, replicas if is_tied else max(count.value, replicas)
+        )
+    return manifest
 
 
 def _pin(
@@ -88,7 +98,7 @@ def _pin(
         manifest = _appended(manifest, (*affinity, _PREFERRED), wishes)
     if terms and tuple(terms) != own:
         written = [written_term(term) for term in terms]
-        manifest = _changed(manifest, (*affinity, REQUIRED, "nodeSelectorTerms"), lambda _: written)
+        manifest = _replaced(manifest, (*affinity, REQUIRED, "nodeSelectorTerms"), written)
     if placed.assumed:
         manifest = _appended(
             manifest, (*spec, "tolerations"), list(map(_toleration, placed.assumed))
@@ -114,6 +124,10 @@ def _appended(manifest: Any, keys: Keys, more: list[Any]) -> Any:
         keys,
         lambda old: [*(old or ()), *(item for item in more if item not in (old or ()))],
     )
+
+
+def _replaced(manifest: Any, keys: Keys, value: object) -> Any:
+    return _changed(manifest, keys, lambda _: value)
 
 
 def _changed(value: Any, keys: Keys, change: Callable[[Any], Any]) -> Any:

@@ -6,14 +6,14 @@ from typing import Literal
 from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.core.basics.rejections import blocked
-from gpu_inventory.core.basics.selectors import label_selector
 from gpu_inventory.core.devices.sharing import Fraction, read_fraction
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.pod_traits import (
     PodTerm,
-    by_own_labels,
+    Spread,
     read_node_choice,
     read_pod_terms,
+    read_spread,
     read_traits,
 )
 from gpu_inventory.core.resources.volumes import read_volume_claim
@@ -22,7 +22,6 @@ from gpu_inventory.core.workload.pod_sets import (
     Container,
     PodResources,
     PodSet,
-    Spread,
     VolumeUse,
 )
 from gpu_inventory.workloads.checks import check_pod_spec
@@ -56,9 +55,8 @@ def _pod_set(
     role: Role, pod: Raw, name: str, namespace: str | None, live_pod: Raw | None
 ) -> PodSet:
     spec, home = pod["spec"], namespace or "default"
-    resources, traits, spread = _resources(spec, role), read_traits(pod, home), _spread(pod)
+    resources, traits, spread = _resources(spec, role), read_traits(pod, home), read_spread(pod)
     attracts = read_pod_terms(pod, "podAffinity", home)
-    identity = live_pod and (f"{home}/{live_pod['metadata']['name']}", live_pod["metadata"]["uid"])
     return PodSet(
         name=name,
         replicas=role.replicas,
@@ -74,14 +72,18 @@ def _pod_set(
         traits=traits,
         attracts=attracts,
         spread=spread,
-        volumes=tuple(_volumes(spec, role, live_pod)),
+        volumes=tuple(_volumes(spec, role, name, live_pod)),
         priority=spec.get("priority"),
         priority_class=spec.get("priorityClassName", ""),
         preempts=spec.get("preemptionPolicy") != "Never",
         runtime_class=spec.get("runtimeClassName", ""),
         has_deadline="activeDeadlineSeconds" in spec,
         crosses_namespaces=_crosses_namespaces(spec),
-        live_pod=identity or None,
+        live_pod=live_pod["metadata"]["uid"] if live_pod else None,
+        preemption_policy=spec.get("preemptionPolicy", ""),
+        can_resize=bool(role.counts),
+        path=role.spec.path,
+        doubts_of_a_no=role.doubts_of_a_no,
         blocker=blocked(NodeReason.MISSING_OBJECT, role.blocker) if role.blocker else None,
         doubts=(
             *role.doubts,
@@ -92,7 +94,9 @@ def _pod_set(
 
 
 def _resources(spec: Raw, role: Role) -> PodResources:
-    def amounts(holder: Raw, kind: Literal["main", "init", "sidecar"] = "main") -> Container:
+    def amounts(
+        holder: Raw, kind: Literal["main", "init", "sidecar", "injected"] = "main"
+    ) -> Container:
         written = values.part(holder, "resources")
         requests, limits = (values.millis(written.get(side)) for side in ("requests", "limits"))
         return Container(requests=requests, limits=limits, role=kind)
@@ -101,6 +105,7 @@ def _resources(spec: Raw, role: Role) -> PodResources:
         amounts(container, "sidecar" if container.get("restartPolicy") == "Always" else "init")
         for container in spec.get("initContainers", ())
     ]
+    init += [amounts({"resources": role.injected_init}, "injected")] if role.injected_init else []
     main = map(amounts, (*spec["containers"], *role.more_containers))
     return PodResources(
         containers=(*init, *main), pod=amounts(spec), overhead=values.millis(spec.get("overhead"))
@@ -126,38 +131,19 @@ def _claims(spec: Raw, live_pod: Raw | None) -> Iterator[ClaimUse]:
         yield ClaimUse(values.text(claim or source["resourceClaimTemplateName"]), not claim)
 
 
-def _volumes(spec: Raw, role: Role, live_pod: Raw | None) -> Iterator[VolumeUse]:
+def _volumes(spec: Raw, role: Role, name: str, live_pod: Raw | None) -> Iterator[VolumeUse]:
     for template in role.claim_templates:
-        yield VolumeUse(
-            template.at("metadata", "name").text(), read_volume_claim(template.mapping())
-        )
+        own = template.at("metadata", "name").text()
+        claim = read_volume_claim(template.mapping())
+        yield VolumeUse(own, claim, kept_as=f"{own}-{name.partition('/')[0]}-")
     for volume in spec.get("volumes", ()):
         if "persistentVolumeClaim" in volume:
             yield VolumeUse(values.text(volume["persistentVolumeClaim"]["claimName"]))
         elif "ephemeral" in volume and live_pod:
             yield VolumeUse(f"{live_pod['metadata']['name']}-{volume['name']}")
         elif "ephemeral" in volume:
-            claim = values.part(volume, "ephemeral", "volumeClaimTemplate")
-            yield VolumeUse(values.text(volume["name"]), read_volume_claim(claim))
-
-
-def _spread(pod: Raw) -> tuple[Spread, ...]:
-    found = []
-    for written in pod["spec"].get("topologySpreadConstraints", ()):
-        if written.get("whenUnsatisfiable") != "ScheduleAnyway":
-            selector = label_selector(written.get("labelSelector"))
-            own = by_own_labels(pod, written.get("matchLabelKeys"), "In")
-            found.append(
-                Spread(
-                    key=written["topologyKey"],
-                    max_skew=written["maxSkew"],
-                    min_domains=written.get("minDomains", 1),
-                    selector=None if selector is None else selector + own,
-                    honours_affinity=written.get("nodeAffinityPolicy") != "Ignore",
-                    honours_taints=written.get("nodeTaintsPolicy") == "Honor",
-                )
-            )
-    return tuple(found)
+            written = values.part(volume, "ephemeral", "volumeClaimTemplate")
+            yield VolumeUse(values.text(volume["name"]), read_volume_claim(written))
 
 
 def _written_terms(spec: Raw) -> Iterator[Raw]:

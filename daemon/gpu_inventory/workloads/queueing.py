@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.workload.pod_sets import PodSet, Queueing
-from gpu_inventory.workloads.field import Field
+from gpu_inventory.workloads.field import Field, Keys
 from gpu_inventory.workloads.role import Kind, Role
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -45,6 +45,7 @@ def with_queueing(
             "metadata", "annotations", "kueue.x-k8s.io/job-min-parallelism"
         ).is_set,
         sees_pods=kind.queues_pods,
+        doubts=role.doubts_if_queued,
     )
     pod_set = replace(pod_set, queueing=queueing)
     if wish("slice-required-topology-constraints"):
@@ -74,3 +75,10 @@ def _other_queue(document: Field, role: Role, kind: Kind) -> str:
     }
     name = document.at("spec", *keys[kind.group]).text() if kind.group in keys else ""
     return name and f"Volcano's queue {name}"
+
+
+def queue_places(role: Role, document: Field, kind: Kind) -> list[Keys]:
+    """Where Kueue's label must be written: on the workload, and on a template that has one."""
+    on_template = role.metadata.at("labels", QUEUE_LABEL)
+    own = document.at(*kind.queue_at, "labels", QUEUE_LABEL)
+    return [own.keys, on_template.keys] if role.has_template and on_template.is_set else [own.keys]

@@ -7,10 +7,15 @@ import msgspec
 from msgspec import Struct
 
 from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.basics.fields import Fields, Finding
 from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.core.resources.spec import Resource, Store
 from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.workloads.field import Field
+
+OPERATORS_MAKE = """services configmaps secrets serviceaccounts jobs.batch statefulsets.apps
+    controllerrevisions.apps roles.rbac.authorization.k8s.io rolebindings.rbac.authorization.k8s.io
+    jobsets.jobset.x-k8s.io rayclusters.ray.io"""
 
 
 class Role(Struct, frozen=True, kw_only=True):
@@ -30,6 +35,10 @@ class Role(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
     """Those that its controller adds."""
     more_containers: tuple[Raw, ...] = ()
+    injected_init: Raw | None = None
+    """The `resources` of an init container that the operator adds to each pod."""
+    counts: Sequence[Field] = ()
+    """Where `replicas` is written. Further ones are upper bounds, such as `completions`."""
     claim_templates: Sequence[Field] = ()
     is_bare_pod: bool = False
     blocker: str = ""
@@ -39,6 +48,10 @@ class Role(Struct, frozen=True, kw_only=True):
     group_size: int | None = None
     """Where a required topology binds each group of so many pods, and not all of them."""
     doubts: tuple[Notice, ...] = ()
+    doubts_if_queued: tuple[Notice, ...] = ()
+    doubts_of_a_no: tuple[Notice, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Of an object other than the workload's own, from which its pods come."""
 
     @property
     def can_be_labelled(self) -> bool:
@@ -105,6 +118,14 @@ class Kind(Struct, frozen=True, kw_only=True):
     """The metadata that has Kueue's label."""
     queues_pods: bool = False
     """Kueue judges its pods as the API server has filled them in."""
+    fields: Fields | None = None
+    """Of its `spec`, down to its pod templates. A kind without any is never exact."""
+    makes: str = OPERATORS_MAKE
+    """The other objects that its controller may create, as a ResourceQuota counts them."""
+    name_label: str = ""
+    """The label that gives each of its pods the workload's name."""
+    pods_ended_first: Callable[[Field], int | None] = lambda spec: None
+    """How many pods an update ends before it needs room. None for all of them."""
 
 
 def name_of(document: Field) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.sheet import MIXED_USE, Account, Sheet, Tenant
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.records import Frozen, Model
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.model_names import SHARED, UNKNOWN
@@ -24,6 +25,7 @@ class Unit(Frozen, frozen=True, kw_only=True):
     claims: dict[str, Claim]
     tainted: bool
     pool_incomplete: bool
+    unevaluated: tuple[str, ...]
 
 
 def node_units(node: Node, naming: Naming, store_of: StoreOf) -> Iterator[Unit]:
@@ -49,6 +51,7 @@ def node_units(node: Node, naming: Naming, store_of: StoreOf) -> Iterator[Unit]:
                 },
                 tainted=card.tainted or "" in by_rule or card.name in by_rule,
                 pool_incomplete=incomplete,
+                unevaluated=card.unevaluated,
             )
 
 
@@ -66,7 +69,13 @@ def _cards(devices: list[Device], claimed: set[str]) -> Iterator[tuple[Device, l
         for device in whole:
             if device.name not in counted:
                 counted.add(device.name)
-                yield device, [device, *parts]
+                # With one card to each counter set, counting cards is counting its counters.
+                more = (
+                    ("spec.sharedCounters",)
+                    if len(whole) > 1 or len(device.counter_sets) > 1
+                    else ()
+                )
+                yield replace(device, unevaluated=device.unevaluated + more), [device, *parts]
         if not whole and any(not d.repeats_a_card or d.name in claimed for d in parts):
             model = parts[0].model
             card = replace(model, name=model.card, kind="whole", memory_gb=None)
@@ -121,6 +130,8 @@ def add_dra_rows(sheet: Sheet, units: list[Unit]) -> None:
             if not unit.claims and (unit.tainted or unit.pool_incomplete):
                 account.blocked += 1
                 account.cause = "pool_incomplete" if unit.pool_incomplete else "device_taint"
+        for path in unit.unevaluated:
+            account.doubt(unevaluated(f"{path} of a ResourceSlice"))
         if unit.claims:
             _use(sheet, unit, account, weight)
 

@@ -38,6 +38,8 @@ class Ledger:
         """The resources whose stores are whole and current. The others are unread, not empty."""
         self.absent: frozenset[Resource[Any]] = frozenset()
         """Those of `known` that the cluster does not serve."""
+        self.discovery: dict[str, Any] | None = None
+        """The API server's answers about itself, by path. None for a dump, which has no server."""
         self.revisions: Counter[Resource[Any]] = Counter()
         self.revision = 0
         self.on_change = on_change
@@ -96,6 +98,13 @@ class Ledger:
             if any(resource.touches and self.stores[resource].records for resource in changed):
                 self._marked.update(self.stores[NODES].records)
             self._changed(*changed)
+
+    def set_discovered(self, path: str, answer: object) -> None:
+        """None forgets the answer."""
+        assert self.discovery is not None
+        if self.discovery.get(path) != answer:
+            self.discovery[path] = answer
+            self._changed()
 
     def redraw_all(self) -> None:
         """Marks every node for a fresh view. An exception may have left the sums half updated."""

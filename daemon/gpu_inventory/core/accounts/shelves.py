@@ -21,6 +21,7 @@ class NodeState(Frozen, frozen=True):
     usage_unknown: bool
     pool_incomplete: bool
     notices: tuple[Notice, ...]
+    doubts: tuple[Notice, ...]
 
 
 class Supply(Frozen, frozen=True):
@@ -109,6 +110,7 @@ class Shelves(dict[tuple[NodeState, Supply | None], Shelf]):
             view.usage_unknown,
             view.pool_incomplete,
             node.notices,
+            node.doubts,
         )
         supply = None if account is None else supply_of(account)
         shelf = self.get((state, supply))

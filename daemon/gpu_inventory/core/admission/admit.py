@@ -1,16 +1,18 @@
 """Puts a workload through all of admission."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.admission.cohorts import tree_of
 from gpu_inventory.core.admission.kueue import Submission
 from gpu_inventory.core.admission.limit_ranges import check_limit_ranges
 from gpu_inventory.core.admission.quotas import check_quotas
 from gpu_inventory.core.admission.result import Admission
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Notice, QuotaKey
-from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, FlavorResource
 from gpu_inventory.core.resources.quotas import LIMIT_RANGES, QUOTAS
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
@@ -47,6 +49,8 @@ def admit(
         for plural, store in stores.items()
         if store is None or any(store.has_unreadable(s.home) for s, _ in checked.values())
     ]
+    if attempt.ledger.discovery is not None and CLUSTER_QUEUES not in attempt.ledger.known:
+        unchecked.append("kueue")  # Where it is not served, it is known to be empty.
     has_other_queue = any(pod_set.queueing.other_queue for pod_set, _ in checked.values())
     result = Admission(admitted=None if has_other_queue else True, unchecked=tuple(unchecked))
     for pod_set, resources in checked.values():
@@ -57,14 +61,15 @@ def admit(
     documents: dict[int, dict[int, tuple[PodSet, PodResources]]] = {}
     for index, pair in checked.items():
         documents.setdefault(pair[0].workload, {})[index] = pair
-    charged: dict[QuotaKey, int] = {}
+    tree = cache(lambda: tree_of(attempt.scenario))
     # The main set's comes last, so that its `max_replicas` leaves the others their quota.
     for members in sorted(documents.values(), key=lambda members: main in members):
-        submission = Submission(attempt, members, main)
-        verdict = submission.judge(charged)
+        submission = Submission(attempt, members, main, tree)
+        verdict = submission.judge()
         result = verdict.and_also(result) if main in members else result.and_also(verdict)
         for index, key, amount in verdict.charges:
-            tally(charged, key, amount * pod_sets[index].replicas)
+            what = FlavorResource(key.flavor, key.resource)
+            tree().charge(key.name, what, amount * pod_sets[index].replicas)
         for index, pod_set in submission.pod_sets.items():
             pod_sets[index] = pod_set
     return result, pod_sets

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gpu_inventory.core.resources.kueue import Allowance, ClusterQueue, Cohort, FlavorResource
+from gpu_inventory.core.resources.kueue import (
+    CLUSTER_QUEUES,
+    COHORTS,
+    Allowance,
+    ClusterQueue,
+    Cohort,
+    FlavorResource,
+)
+from gpu_inventory.core.whatif.scenario import Scenario
 
 _NOTHING = Allowance()
 MOST_LEVELS = 64
@@ -24,6 +32,12 @@ class Share(NamedTuple):
     """What is unused of its own quota, then of its cohort's, and so on upwards."""
 
 
+class Family(NamedTuple):
+    blocked: set[str]
+    """The StrictFIFO queues in which a job waits."""
+    is_in_use: bool
+
+
 class Tree:
     """Queues under their cohorts. A cohort needs no object, and a stopped queue still lends."""
 
@@ -38,10 +52,15 @@ class Tree:
         for name, member in (*queues.items(), *cohorts.items()):
             self._children.setdefault(member.parent, []).append((name, member))
         self._sums: dict[tuple[str, bool, FlavorResource], _Sums] = {}
+        self._roots: dict[str, str] = {}
+        self._families: dict[str, Family] = {}
 
     def ancestors(self, queue: str) -> list[str] | None:
         """The cohorts above a queue, nearest first. None for a cycle, which admits nothing."""
-        chain, name = list[str](), self._queues[queue].parent
+        return self._chain(self._queues[queue].parent)
+
+    def _chain(self, name: str) -> list[str] | None:
+        chain: list[str] = []
         while name:
             if name in chain or len(chain) > MOST_LEVELS:
                 return None
@@ -49,11 +68,34 @@ class Tree:
             name = self._cohorts.get(name, Cohort()).parent
         return chain
 
-    def relatives(self, queue: str) -> list[ClusterQueue]:
-        """The other queues under the same root."""
-        root = (self.ancestors(queue) or [])[-1:]
-        others = (name for name in self._queues if name != queue)
-        return [self._queues[n] for n in others if root and (self.ancestors(n) or [])[-1:] == root]
+    def family(self, queue: str) -> Family:
+        """What matters of the queues under the same root, or of this one if it has no cohort."""
+        root = self._root(self._queues[queue].parent)
+        if root not in self._families:
+            members = self._queues.items() if root else [(queue, self._queues[queue])]
+            own = [(name, q) for name, q in members if self._root(q.parent) == root]
+            family = Family(
+                blocked={name for name, q in own if q.is_strict_fifo and q.waiting},
+                is_in_use=any(any(q.reserved.values()) for _, q in own),
+            )
+            if not root:
+                return family
+            self._families[root] = family
+        return self._families[root]
+
+    def _root(self, cohort: str) -> str:
+        if cohort not in self._roots:
+            self._roots[cohort] = (self._chain(cohort) or [""])[-1]
+        return self._roots[cohort]
+
+    def charge(self, queue: str, what: FlavorResource, amount: int) -> None:
+        """Counts more use, and passes on to each cohort above what is not covered below it."""
+        self.share(queue, what)  # Has the sums worked out.
+        keys = [(name, False, what) for name in self.ancestors(queue) or ()]
+        for key in ((queue, True, what), *keys):
+            total, kept, used = self._sums[key]
+            self._sums[key] = _Sums(total, kept, used + amount)
+            amount = max(0, used + amount - kept) - max(0, used - kept)
 
     def share(self, queue: str, what: FlavorResource) -> Share:
         cohorts = [
@@ -74,15 +116,33 @@ class Tree:
     def _sums_of(self, name: str, member: Cohort, what: FlavorResource, depth: int) -> _Sums:
         key = (name, isinstance(member, ClusterQueue), what)
         if key not in self._sums:
-            allowance = member.allowances.get(what, _NOTHING)
-            total, used = allowance.nominal, 0
-            if isinstance(member, ClusterQueue):
-                used = member.reserved.get(what, 0) + self._held.get((name, what), 0)
-            elif depth <= 2 * MOST_LEVELS:
-                for child in self._children.get(name, ()):
-                    sums = self._sums_of(*child, what, depth + 1)
-                    total += sums.total - sums.kept
-                    used += max(0, sums.used - sums.kept)
-            lends = allowance.lending_limit
-            self._sums[key] = _Sums(total, 0 if lends is None else max(0, total - lends), used)
+            self._sums[key] = _Sums(*self._added_up(name, member, what, depth))
         return self._sums[key]
+
+    def _added_up(
+        self, name: str, member: Cohort, what: FlavorResource, depth: int
+    ) -> tuple[int, int, int]:
+        allowance = member.allowances.get(what, _NOTHING)
+        total, used = allowance.nominal, 0
+        if isinstance(member, ClusterQueue):
+            used = member.reserved.get(what, 0) + self._held.get((name, what), 0)
+        elif depth <= 2 * MOST_LEVELS:
+            for child, below in self._children.get(name, ()):
+                # There may be thousands of queues, and few are asked about themselves.
+                add_up = self._added_up if isinstance(below, ClusterQueue) else self._sums_of
+                its_total, its_kept, its_used = add_up(child, below, what, depth + 1)
+                total += its_total - its_kept
+                used += max(0, its_used - its_kept)
+        lends = allowance.lending_limit
+        return total, 0 if lends is None else max(0, total - lends), used
+
+
+def tree_of(scenario: Scenario) -> Tree:
+    """The queues and cohorts, with the quota that expected pods will use."""
+    held = {
+        (key.name, FlavorResource(key.flavor, key.resource)): amount
+        for key, amount in scenario.expected_quota.items()
+        if key.kind == "ClusterQueue"
+    }
+    counted = scenario.ledger.counted
+    return Tree(counted(CLUSTER_QUEUES).readable(), counted(COHORTS).readable(), held)

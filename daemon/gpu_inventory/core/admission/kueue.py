@@ -1,7 +1,7 @@
 """Whether Kueue would admit a workload, from its queues' spec and status alone."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from gpu_inventory.core.admission.cohorts import Tree
 from gpu_inventory.core.admission.flavors import Assigner, Need, suits
 from gpu_inventory.core.admission.result import Admission, Limit, in_words, noun, refused, shown
+from gpu_inventory.core.admission.templates import Seen, as_kueue_sees, unsettled
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, QuotaKey
 from gpu_inventory.core.basics.selectors import NodeTerm, equalities
@@ -24,37 +26,30 @@ from gpu_inventory.core.resources.kueue import (
     Flavor,
     FlavorResource,
 )
-from gpu_inventory.core.whatif.scenario import Scenario
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
-from gpu_inventory.core.workload.steps.limit_ranges import defaults_of
 
 MOST_PODS = 1 << 20
 _MOST_NEEDS = 256
-
-
-def tree_of(scenario: Scenario, more_held: Mapping[QuotaKey, int] | None = None) -> Tree:
-    """The queues and cohorts, with the quota that expected pods and `more_held` will use."""
-    ledger, held = scenario.ledger, dict[tuple[str, FlavorResource], int]()
-    for key, amount in (*scenario.expected_quota.items(), *(more_held or {}).items()):
-        if key.kind == "ClusterQueue":
-            place = (key.name, FlavorResource(key.flavor, key.resource))
-            held[place] = held.get(place, 0) + amount
-    return Tree(ledger.counted(CLUSTER_QUEUES).readable(), ledger.counted(COHORTS).readable(), held)
 
 
 class Submission:
     """The pod sets of one document, on their way through one queue."""
 
     def __init__(
-        self, attempt: Attempt, members: Mapping[int, tuple[PodSet, PodResources]], main: int
+        self,
+        attempt: Attempt,
+        members: Mapping[int, tuple[PodSet, PodResources]],
+        main: int,
+        tree: Callable[[], Tree],
     ) -> None:
         self.pod_sets = {index: pod_set for index, (pod_set, _) in members.items()}
         """Once admitted, with their flavors' labels and tolerations."""
         self._attempt = attempt
         self._members = members
         self._main = main
+        self._tree = tree
         self._first = next(iter(self.pod_sets.values()))
         self._counts = {
             index: pod_set.replicas
@@ -63,8 +58,8 @@ class Submission:
             for index, pod_set in self.pod_sets.items()
         }
 
-    def judge(self, charged: Mapping[QuotaKey, int]) -> Admission:
-        """Kueue's decision. `charged` is the quota that the file's earlier documents take."""
+    def judge(self) -> Admission:
+        """Kueue's decision. The tree has the quota that the file's earlier documents take."""
         attempt, named = self._attempt, self._first.queueing.queue
         name = named or "default"
         has_queues = bool(attempt.ledger.counted(CLUSTER_QUEUES).records)
@@ -75,6 +70,8 @@ class Submission:
             local = attempt.objects.find(LOCAL_QUEUES, f"{self._first.home}/{name}")
             if local is None and not named:
                 return Admission()
+            for kind in (r.kind for r in attempt.workload.documents if r.family == "kueue"):
+                attempt.doubt(unevaluated(f"the file's own {kind}"))
             if LOCAL_QUEUES in attempt.ledger.absent:
                 detail = f"it names the queue {name}, and the cluster has no Kueue"
                 attempt.doubt(Notice(Reason.QUEUE, detail), only_lowers=True)
@@ -84,25 +81,30 @@ class Submission:
             if local is None:
                 verdict = refused(f"there is no LocalQueue {name} in {self._first.home}")
             else:
-                verdict = self._judge(name, local.cluster_queue, local.inactive, charged)
+                for path in local.unevaluated:
+                    attempt.doubt(unevaluated(f"{path} of the LocalQueue {name}"))
+                verdict = self._judge(name, local.cluster_queue, local.inactive)
         except Unread:
             self._doubt(f"the queue {name} is not evaluated: Kueue's objects cannot be read")
             verdict = Admission(admitted=None)
+        if self._first.is_update and verdict.admitted is False:
+            self._doubt(
+                "Kueue may have admitted it already, so that its own quota is counted twice"
+            )
+            verdict = Admission(admitted=None, waiting=verdict.waiting)
         return replace(verdict, queue=name)
 
     def _doubt(self, detail: str) -> None:
         self._attempt.doubt(Notice(Reason.QUEUE, detail))
 
-    def _judge(
-        self, local: str, name: str, inactive: str, charged: Mapping[QuotaKey, int]
-    ) -> Admission:
+    def _judge(self, local: str, name: str, inactive: str) -> Admission:
         attempt = self._attempt
         queue: ClusterQueue | None = attempt.ledger.stores[CLUSTER_QUEUES].get(name)
         if name in attempt.ledger.stores[CLUSTER_QUEUES].unreadable:
             raise Unread
         if queue is None:
             return refused(f"the ClusterQueue {name} of queue {local} does not exist")
-        tree = tree_of(attempt.scenario, charged)
+        tree = self._tree()
         selector = queue.namespace_selector
         if why := queue.inactive or inactive:
             verdict = refused(f"queue {local} admits nothing: {why}")
@@ -128,6 +130,8 @@ class Submission:
         }
         if missing := [flavor for flavor, found in flavors.items() if found is None]:
             return refused(f"queue {local} admits nothing: there is no ResourceFlavor {missing[0]}")
+        for doubt in unsettled(self._attempt, self._as_seen(), name, queue, flavors):
+            self._attempt.doubt(doubt)
         needs = []
         for index in (index for index, count in self._counts.items() if count):
             requests = self._requests(index)
@@ -139,6 +143,10 @@ class Submission:
                 return refused(f"queue {local} has no quota for {uncovered[0]}")
         if len(needs) > _MOST_NEEDS:
             raise Unread
+        if self._first.queueing.sees_pods and any(
+            len(n.flavors) > 1 and self._counts[n.pod_set] > 1 for n in needs
+        ):
+            self._doubt("Kueue admits its pods one by one or in groups, each with its own flavor")
         share_of = cache(lambda what: tree.share(name, what))
         assigner = Assigner(needs, share_of, avoids_borrowing=queue.avoids_borrowing)
         most = self._most(assigner)
@@ -163,23 +171,23 @@ class Submission:
             return refused(f"queue {local} admits strictly in order")
         return replace(self._admit(name, needs, assigned, flavors), max_replicas=most)
 
-    def _requests(self, index: int) -> dict[str, int]:
+    def _as_seen(self) -> list[Seen]:
+        return [self._seen(index) for index in self._members]
+
+    def _seen(self, index: int) -> Seen:
         pod_set, resources = self._members[index]
-        if pod_set.is_manifest and not pod_set.queueing.sees_pods:
-            # On a template, a LimitRange's default request comes before the container's own limit.
-            defaults = defaults_of(self._attempt, pod_set).requests
-            written = self._attempt.workload.pod_sets[index].resources.containers
-            containers = tuple(
-                replace(now, requests=defaults | before.requests)
-                for now, before in zip(resources.containers, written, strict=True)
-            )
-            resources = replace(resources, containers=containers)
+        written = self._attempt.workload.pod_sets[index]
+        return as_kueue_sees(self._attempt, pod_set, resources, written, self._counts[index])
+
+    def _requests(self, index: int) -> dict[str, int]:
+        pod_set = self._members[index][0]
         if pod_set.claims or (pod_set.device and pod_set.device.device_class):
             self._doubt("whether Kueue charges DRA devices is one of its own settings")
-        return dict(resources.for_scheduler())
+        return dict(self._seen(index).resources.for_scheduler())
 
     def _usable(self, index: int, names: Sequence[str], flavors: Mapping[str, Flavor]) -> list[str]:
-        pod_set, terms = self.pod_sets[index], self._terms(self.pod_sets[index])
+        pod_set = self._seen(index).pod_set
+        terms = self._terms(pod_set)
         all_have_topology = all(flavor.topology for flavor in flavors.values())
 
         def has_the_topology(flavor: Flavor) -> bool:
@@ -287,13 +295,16 @@ class Submission:
     def _note_what_is_unsettled(
         self, name: str, queue: ClusterQueue, tree: Tree, verdict: Admission
     ) -> None:
-        relatives, stores = tree.relatives(name), self._attempt.ledger.stores
+        family, stores = tree.family(name), self._attempt.ledger.stores
         if queue.parent and (stores[CLUSTER_QUEUES].unreadable or stores[COHORTS].unreadable):
             self._doubt("a queue or cohort that may lend to it cannot be understood")
-        if any(other.is_strict_fifo and other.waiting for other in relatives):
+        for above in tree.ancestors(name) or ():
+            for path in cohort.unevaluated if (cohort := stores[COHORTS].get(above)) else ():
+                self._attempt.doubt(unevaluated(f"{path} of the Cohort {above}"))
+        if len(family.blocked) > (name in family.blocked):
             self._doubt("a job that waits in another queue of its cohort may hold back their quota")
         if verdict.admitted is False:
-            if queue.preempts and any(any(q.reserved.values()) for q in (queue, *relatives)):
+            if queue.preempts and family.is_in_use:
                 self._doubt("Kueue may preempt other jobs to admit it")
             if self._first.queueing.may_shrink and verdict.max_replicas:
                 self._doubt("Kueue may admit it with fewer pods")

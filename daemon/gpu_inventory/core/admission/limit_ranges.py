@@ -1,12 +1,15 @@
 """A LimitRange's bounds, which the API server checks once its defaults are filled in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.admission.other_charges import new_volume_claims
 from gpu_inventory.core.admission.result import Admission, Limit, in_words, refused, shown
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.requests import Millis
 from gpu_inventory.core.resources.quotas import RangeItem
+from gpu_inventory.core.resources.volumes import VOLUME_CLAIMS
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 from gpu_inventory.core.workload.steps.limit_ranges import ranges_of
@@ -17,10 +20,11 @@ def check_limit_ranges(attempt: Attempt, pod_set: PodSet, resources: PodResource
     each = [(c.limits | c.requests, c.limits) for c in resources.containers]
     bare = replace(resources, overhead={})
     for name, limits in ranges.items():
-        for limit in limits:
-            what = "a pod" if limit.is_per_pod else "a container"
+        _doubt_volume_claims(attempt, pod_set, name, limits)
+        for limit in (limit for limit in limits if limit.type in ("Pod", "Container")):
+            what = "a pod" if limit.type == "Pod" else "a container"
             for requests, ceilings in (
-                [(bare.requested(), bare.limited())] if limit.is_per_pod else each
+                [(bare.requested(), bare.limited())] if limit.type == "Pod" else each
             ):
                 for resource, why in _faults(limit, requests, ceilings):
                     asked, most = requests.get(resource), limit.most.get(resource)
@@ -50,6 +54,22 @@ def check_limit_ranges(attempt: Attempt, pod_set: PodSet, resources: PodResource
                     found,
                 )
     return Admission()
+
+
+def _doubt_volume_claims(
+    attempt: Attempt, pod_set: PodSet, name: str, limits: Sequence[RangeItem]
+) -> None:
+    for limit in (limit for limit in limits if limit.type == VOLUME_CLAIMS.kind):
+        for key, (claim, _) in new_volume_claims(attempt, [pod_set]).items():
+            if (
+                not limit.least.get("storage", 0)
+                <= claim.storage
+                <= limit.most.get("storage", claim.storage)
+            ):
+                why = f"the claim {key} is outside its bounds"
+                attempt.doubt(
+                    unevaluated(f"storage in the LimitRange {name}", why), only_lowers=True
+                )
 
 
 def _faults(limit: RangeItem, requests: Millis, ceilings: Millis) -> Iterator[tuple[str, str]]:

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
+from gpu_inventory.core.admission.other_charges import CLASS_DEVICES, doubt_other_charges
 from gpu_inventory.core.admission.result import Admission, Limit, in_words, noun, refused, shown
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, QuotaKey, Requirement
 from gpu_inventory.core.basics.requests import Millis, is_pod_level
 from gpu_inventory.core.basics.selectors import satisfies
+from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.resources.claims import CLAIMS, MOST_DEVICES_OF_A_CLAIM
 from gpu_inventory.core.resources.priority_classes import PRIORITY_CLASSES
 from gpu_inventory.core.resources.quotas import QUOTAS, Quota
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodResources, PodSet
 
-CLASS_DEVICES = ".deviceclass.resource.k8s.io/devices"
-
-_ALL_DEVICES = 32
 _MUST_BE_STATED = {
     "cpu": "requests",
     "memory": "requests",
@@ -34,6 +35,8 @@ def check_quotas(
     """What the namespaces' quotas say. `pods` has None for each set that is not checked."""
     store, result = attempt.objects.read(QUOTAS), Admission()
     namespaces = {pair[0].home for pair in pods if pair}
+    for key in attempt.objects.sent(QUOTAS):
+        attempt.doubt(unevaluated(f"the file's own ResourceQuota {key}"))
     for namespace in sorted(namespaces) if store else ():
         assert store is not None
         for name, quota in sorted(store.by_namespace.get(namespace, {}).items()):
@@ -71,16 +74,31 @@ def _check(
                     Notice(Reason.QUOTA, f"{detail}; send the manifest"), only_lowers=True
                 )
             usages[index] = _pod_usage(resources)
-            if not quota.scopes and (device := pod_set.device) and device.device_class:
-                claimed = 1000 * (_ALL_DEVICES if device.takes_all else device.count)
+            device = pod_set.device
+            if (
+                not quota.scopes
+                and device
+                and device.device_class
+                and not _is_counted(attempt, pod_set)
+            ):
+                claimed = 1000 * (MOST_DEVICES_OF_A_CLAIM if device.takes_all else device.count)
                 (once if device.is_shared else usages[index])[
                     device.device_class + CLASS_DEVICES
                 ] = claimed
             if not quota.scopes:
                 templates = sum(use.is_template for use in pod_set.claims)
                 usages[index]["count/resourceclaims.resource.k8s.io"] = 1000 * templates
-    for _, kind in {(s.workload, s.object_quota) for s, _ in members.values() if not quota.scopes}:
+    pod_sets = [pod_set for pod_set, _ in members.values()]
+    for _, kind in {
+        (s.workload, s.object_quota) for s in pod_sets if not (quota.scopes or s.is_update)
+    }:
         once[kind] = once.get(kind, 0) + 1000
+    evaluated = {s.object_quota for s in pod_sets}.union(
+        *({k for k in u if u[k]} for u in (once, *usages.values()))
+    )
+    evaluated |= {s.device.device_class + CLASS_DEVICES for s in pod_sets if s.device}
+    doubt_other_charges(attempt, name, quota, pod_sets, evaluated)
+    given_back = {} if quota.scopes else _of_own_pods(attempt, pod_sets[0].home)
 
     result = Admission()
     for resource, hard in quota.hard.items():
@@ -94,7 +112,8 @@ def _check(
             )
         quota_key = QuotaKey("ResourceQuota", key, "", resource)
         held = attempt.scenario.expected_quota.get(quota_key, 0)
-        available = max(0, hard - quota.used.get(resource, 0) - held)
+        used = max(0, quota.used.get(resource, 0) - given_back.get(resource, 0))
+        available = max(0, hard - used - held)
         most = 0 if requested > available else None
         if main in each:
             for_others = requested - each[main] * members[main][0].replicas
@@ -108,6 +127,10 @@ def _check(
             available=shown(available),
         )
         is_short = requested > available
+        if is_short and attempt.own_pods and resource not in given_back:
+            attempt.doubt(
+                unevaluated(f"what its old pods give back of {resource} to the quota {name}")
+            )
         result = result.and_also(
             Admission(
                 admitted=not is_short,
@@ -120,6 +143,23 @@ def _check(
             )
         )
     return result
+
+
+def _is_counted(attempt: Attempt, pod_set: PodSet) -> bool:
+    """Whether its devices come through claims that exist, which the quota has charged."""
+    stored = attempt.ledger.counted(CLAIMS).records
+    keys = [f"{pod_set.home}/{use.name}" for use in pod_set.claims if not use.is_template]
+    return bool(keys) and len(keys) == len(pod_set.claims) and all(key in stored for key in keys)
+
+
+def _of_own_pods(attempt: Attempt, namespace: str) -> Millis:
+    """What an update's old pods are charged for their requests. We do not keep their limits."""
+    total: Millis = {}
+    for pod in (pod for pod in attempt.own_pods.values() if pod.namespace == namespace):
+        for name, amount in pod.requests:
+            for key in (name, f"{'count/' if name == 'pods' else 'requests.'}{name}"):
+                tally(total, key, amount if name == "cpu" else 1000 * amount)
+    return total
 
 
 def _pod_usage(resources: PodResources) -> Millis:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.reasons import LackReason
 from gpu_inventory.core.basics.records import QuotaKey
 
 
@@ -30,6 +31,11 @@ class Admission(Struct, frozen=True, kw_only=True):
     """Its flavor has a topology, so Kueue also wants room on the nodes."""
     charges: tuple[tuple[int, QuotaKey, int], ...] = ()
     """What each pod of each set would use, by the set's index."""
+
+    @property
+    def cause(self) -> LackReason:
+        kinds = {"ResourceQuota": LackReason.QUOTA, "LimitRange": LackReason.LIMIT_RANGE}
+        return next((kinds[x.kind] for x in self.limits if x.kind in kinds), LackReason.QUEUE)
 
     def and_also(self, other: "Admission") -> "Admission":
         verdicts = (self.admitted, other.admitted)

@@ -23,6 +23,36 @@ class _Documented(StrEnum):
 class Reason(_Documented):
     """Of a warning."""
 
+    UNEVALUATED = (
+        "unevaluated",
+        "An input is neither evaluated nor known to be harmless. The detail has its path.",
+        _FIT,
+    )
+    FEATURE_GATE = (
+        "feature_gate",
+        "It needs a feature gate that is off by default in this cluster's version.",
+        _FIT,
+    )
+    OTHER_MODELS = (
+        "other_models",
+        "No one model has room, but the scheduler could spread it over several.",
+        _FIT,
+    )
+    SCHEDULER_DISAGREES = (
+        "scheduler_disagrees",
+        "It needs nodes on which the scheduler refuses a pod that we would place.",
+        _FIT,
+    )
+    KUBELET_REFUSES = (
+        "kubelet_refuses",
+        "It needs a node whose kubelet has refused a pod its devices.",
+        _FIT,
+    )
+    NOT_PINNED = (
+        "not_pinned",
+        "A field of the request cannot be written into the pinned manifest.",
+        _FIT,
+    )
     PLACEMENT_ORDER = (
         "placement_order",
         "There is room, but some order of arrival may leave a pod without a node.",
@@ -230,13 +260,36 @@ class NodeReason(_Documented):
         "Anti-affinity, the pod's own or another's, rules it out.",
     )
     HELD = "held", "A new hold avoids it, since its pods could take another hold's room there."
+    SCHEDULER_DISAGREES = (
+        "scheduler_disagrees",
+        "The scheduler refuses a pod that we would place there.",
+    )
+    KUBELET_REFUSES = "kubelet_refuses", "Its kubelet has refused a pod its devices."
     POOL_INCOMPLETE = "pool_incomplete", "A ResourceSlice of its pool is missing."
     INSUFFICIENT = "insufficient", "It has too little of `resource`."
     MISSING_LABEL = "missing_label", "It lacks the label of `same`."
     OTHER_DOMAIN = "other_domain", "It has another value of `same`."
+    NAMESPACE = "namespace", "The namespace is missing or terminating."
+    KIND_NOT_SERVED = "kind_not_served", "The cluster does not serve a kind in the file."
+    INVALID = "invalid", "The API server would refuse the pod's resources."
     PRIORITY_CLASS = "priority_class", "The PriorityClass does not exist."
     RUNTIME_CLASS = "runtime_class", "The RuntimeClass does not exist."
     MISSING_OBJECT = "missing_object", "Another object that the workload names does not exist."
+
+
+class LackReason(_Documented):
+    """Why a workload does not fit."""
+
+    NAMESPACE = "namespace", "The namespace is missing or terminating."
+    KIND_NOT_SERVED = "kind_not_served", "The cluster does not serve a kind in the file."
+    INVALID = "invalid", "The API server would refuse the pod's resources."
+    MISSING_OBJECT = "missing_object", "A class, claim or runtime that it names does not exist."
+    QUOTA = "quota", "A ResourceQuota refuses it."
+    LIMIT_RANGE = "limit_range", "A LimitRange refuses it."
+    QUEUE = "queue", "Kueue would not admit it."
+    NODES = "nodes", "Too few nodes take a role's pods; `rejected` says why."
+    OWN_RULES = "own_rules", "Its affinity, spread, ports or volumes keep it from using the room."
+    ROLES = "roles", "Each role has room alone, but not all of them at once."
 
 
 def _listed(table: type[_Documented]) -> Meta:
@@ -248,6 +301,8 @@ def _listed(table: type[_Documented]) -> Meta:
 if TYPE_CHECKING:
     ReasonField: TypeAlias = Reason
     NodeReasonField: TypeAlias = NodeReason
+    LackReasonField: TypeAlias = LackReason
 else:
     ReasonField = Annotated[str, _listed(Reason)]
     NodeReasonField = Annotated[str, _listed(NodeReason)]
+    LackReasonField = Annotated[str, _listed(LackReason)]

@@ -10,6 +10,7 @@ from gpu_inventory.core.basics.records import EMPTY, Frozen, Raw, Requirement, T
 
 HARD_EFFECTS = ("NoSchedule", "NoExecute")
 NAME_FIELD = "metadata.name"
+HOSTNAME = "kubernetes.io/hostname"
 
 _INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
 # Taints are compared as numbers only where they have no sign of plus and no leading zero.

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -70,6 +71,11 @@ class Machine(Entry, frozen=True, array_like=True):
     count: float | None = None
 
 
+class NodeLabel(Entry, frozen=True):
+    why: str
+    values: str = ".*"
+
+
 class CatalogData(Entry, frozen=True):
     not_devices: tuple[str, ...]
     not_shares: tuple[str, ...]
@@ -84,6 +90,8 @@ class CatalogData(Entry, frozen=True):
     variant_words: tuple[str, ...]
     models: dict[str, dict[str, CardRule]]
     instance_types: dict[str, Machine]
+    doubtful_node_labels: dict[str, NodeLabel]
+    namespace_annotations: dict[str, Literal["node_selector", "unevaluated"]]
 
 
 class Card(Entry, frozen=True):

@@ -455,3 +455,23 @@ instance_types:
   'BM\.GPU\.RTXPRO\.(?P<count>\d+)': [RTXPRO6000]
   'BM\.GPU\.MI300X\.(?P<count>\d+)': [MI300X]
   'BM\.GPU\.MI355X(-v\d)?\.(?P<count>\d+)': [MI355X]
+
+# A fit on a node with one of these labels is not exact.
+doubtful_node_labels:
+  liqo.io/type: {values: virtual-node, why: &virtual a virtual node stands for machines that we do not see}
+  type: {values: virtual-kubelet, why: *virtual}
+  virtual-kubelet.io/provider: {why: *virtual}
+  virtual-node.interlink/type: {why: *virtual}
+  vcluster.loft.sh/fake-node: {values: 'true', why: *virtual}
+  eks.amazonaws.com/compute-type: {values: fargate, why: *virtual}
+  cloud.google.com/gke-tpu-topology:
+    values: '(?!(1x1|1x1x1|2x2|2x2x1)$).*'
+    why: a TPU slice may span several hosts, which a job needs all of
+
+# What admission adds to the pods of a namespace with one of these annotations. The plugins for the
+# unevaluated ones are off unless an administrator has turned them on.
+namespace_annotations:
+  openshift.io/node-selector: node_selector
+  scheduler.alpha.kubernetes.io/node-selector: unevaluated
+  scheduler.alpha.kubernetes.io/defaultTolerations: unevaluated
+  scheduler.alpha.kubernetes.io/tolerationsWhitelist: unevaluated

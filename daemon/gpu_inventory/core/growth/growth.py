@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.node_view import NodeView, build_view
 from gpu_inventory.core.basics.quantity import ceil_div
-from gpu_inventory.core.basics.selectors import satisfies
+from gpu_inventory.core.basics.selectors import HOSTNAME, satisfies
 from gpu_inventory.core.growth.pools import Pools
-from gpu_inventory.core.growth.shapes import HOSTNAME, Pool, Shape, Source, new_node
+from gpu_inventory.core.growth.shapes import Pool, Shape, Source, new_node
 from gpu_inventory.core.placement.preemption import asked_evictions, scenario_for
 from gpu_inventory.core.placement.search import SearchResult, search
 from gpu_inventory.core.resources.spec import Resource, S, Stores

@@ -7,11 +7,11 @@ from msgspec import Struct, to_builtins
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.records import Requirement, Taint
+from gpu_inventory.core.basics.selectors import HOSTNAME
 from gpu_inventory.core.resources.nodes import NODES, Node
 
 Source: TypeAlias = Literal["config", "karpenter", "cluster-autoscaler"]
 
-HOSTNAME = "kubernetes.io/hostname"
 UNKNOWN_AMOUNTS = {"cpu": 10**9, "memory": 2**60, "ephemeral-storage": 2**60, "pods": 110}
 """Where nobody says what a machine has, only its accelerators limit it."""
 

@@ -102,7 +102,7 @@ def _held_set(placed: SetFit, ledger: Ledger) -> HeldSet:
         replicas=pod_set.replicas,
         namespace=pod_set.home,
         labels=pod_set.labels,
-        traits=pod_set.traits,
+        traits=replace(pod_set.traits, gates=()),
         requests=pod_set.requests,
         beside_devices=others,
         places=tuple(places),

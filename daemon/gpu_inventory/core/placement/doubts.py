@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from gpu_inventory.core.accounts.notices import PODS_MAY_BE_HIDDEN, may_hide_pods
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Model, Notice
 from gpu_inventory.core.placement.search import SearchResult
-from gpu_inventory.core.resources.claims import CLAIMS
+from gpu_inventory.core.resources.claims import CLAIMS, MOST_DEVICES_OF_A_CLAIM
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.resources.taint_rules import TAINT_RULES
@@ -98,6 +99,11 @@ def _add_dra_doubts(attempt: Attempt, result: SearchResult, index: int) -> None:
         attempt.doubt(_NARROW_RULE)
     if drivers & slices.unusual_drivers.keys() and (device.kind != "whole" or device.takes_all):
         attempt.doubt(_UNUSUAL)
+    sizes = (a.allocatable for f in feasibles for r in f.scan.rows for a in r.members.values())
+    if device.takes_all and max(sizes, default=0) > MOST_DEVICES_OF_A_CLAIM:
+        attempt.doubt(
+            unevaluated("allocationMode All", "a node has more devices than a claim holds")
+        )
     # A request by count would be made through the driver's own class.
     for model in models if device.resource in (None, *drivers) and not device.device_class else ():
         rule = ledger.naming.driver(model.resource)

@@ -1,6 +1,7 @@
 """The models that a pod set may be given."""
 
 from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.gates import DRA_EXTENDED_RESOURCE
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Model, Notice
 from gpu_inventory.core.basics.text import is_glob
@@ -9,6 +10,7 @@ from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, IMPLICIT
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 from gpu_inventory.core.workload.steps.claims import class_kind, device_class
+from gpu_inventory.core.workload.steps.findings import doubt_unless_on
 
 _UNREAD_CLASSES = Notice(
     Reason.DRA,
@@ -77,5 +79,9 @@ def _served_by_classes(attempt: Attempt, resource: str) -> dict[str, Kind | None
     names = [
         n for n, found in classes.items() if resource in (found.resource, IMPLICIT_RESOURCE + n)
     ]
+    if names:
+        doubt_unless_on(
+            DRA_EXTENDED_RESOURCE, f"a request for {resource} from DRA devices", attempt
+        )
     served = filter(None, (device_class(name, attempt) for name in names))
     return {found.driver: class_kind(found, attempt) for found in served}

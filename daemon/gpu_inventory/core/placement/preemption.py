@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.accounts.node_view import Expected
 from gpu_inventory.core.accounts.pending import counted_as
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requests
+from gpu_inventory.core.basics.selectors import HOSTNAME
 from gpu_inventory.core.placement.place import Placement
 from gpu_inventory.core.placement.scan import Devices
 from gpu_inventory.core.placement.search import SearchResult, search
@@ -32,6 +34,9 @@ _EVICTION_WITH_RULES = Notice(
     Reason.PREEMPTION,
     "the scheduler evicts on one node at a time, which its affinity or spread may prevent",
 )
+_NOMINEE_MAY_YIELD = unevaluated(
+    "another pod's nominatedNodeName", "the scheduler may not keep that pod's room from this one"
+)
 _HIGHEST_PRIORITY = 1_000_000_000
 _PREEMPTIBLE = Removal(preemptible=True)
 
@@ -43,10 +48,7 @@ def scenario_for(
 
     The scheduler keeps a nominated pod's room from pods of an equal or lower priority.
     """
-    pods, own = attempt.ledger.pods, {}
-    for key, uid in filter(None, (pod_set.live_pod for pod_set in pod_sets)):
-        if (pod := pods.get(key)) and not (pod.detail and pod.detail.uid != uid):
-            own[key] = pod
+    pods, own = attempt.ledger.pods, attempt.own_pods
     priority = _lowest_priority(pod_sets)
     nominated = {
         key: _expected_on(attempt.ledger, node, pod)
@@ -58,10 +60,24 @@ def scenario_for(
     }
     scenario = attempt.kept.now(evictions)
     if own:
-        scenario = scenario.without_pods(own, releases_claims=False)
+        # A saved Pod goes on using the claims that it has.
+        is_saved = any(pod_set.live_pod for pod_set in pod_sets)
+        scenario = scenario.without_pods(own, releases_claims=not is_saved)
+    for why, names in attempt.scenario.closed:
+        scenario = scenario.without_nodes(names, why)
+    if any(_may_be_ignored(each.pod, pod_sets) for each in nominated.values()):
+        attempt.doubts_of_a_no.append(_NOMINEE_MAY_YIELD)
     if nominated and len({pod_set.priority for pod_set in pod_sets}) > 1:
         attempt.doubt(_NOMINATED)
     return scenario.with_pods(nominated) if nominated else scenario
+
+
+def _may_be_ignored(nominee: Pod, pod_sets: Sequence[PodSet]) -> bool:
+    """kube-scheduler minds only its own nominees, and each only on its own node."""
+    is_foreign = nominee.detail and nominee.detail.choice and nominee.detail.choice.scheduler
+    terms = [*nominee.traits.repels, *(term for s in pod_sets for term in s.traits.repels)]
+    reaches_further = any(term.topology_key != HOSTNAME for term in terms)
+    return bool(is_foreign or reaches_further or any(s.node_name for s in pod_sets))
 
 
 def _expected_on(ledger: Ledger, node: str, pod: Pod) -> Expected:
@@ -111,7 +127,7 @@ def search_with_evictions(attempt: Attempt, pod_sets: Sequence[PodSet], main: in
     has_rules = any(s.attracts or s.spread or s.traits.repels for s in pod_sets)
     if attempt.workload.preempt_by_priority and (has_rules or attempt.ledger.pods.repelling):
         attempt.doubt(_EVICTION_WITH_RULES)
-    attempt.doubts |= evicting.doubts
+    attempt.adopt_doubts(evicting)
     victims = _victims(attempt.scenario, evicting.scenario, result.placement)
     if (
         victims

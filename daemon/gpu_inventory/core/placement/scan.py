@@ -11,6 +11,7 @@ from msgspec import Struct
 from gpu_inventory.core.accounts.sheet import MIXED_USE
 from gpu_inventory.core.accounts.shelves import MOST_SORTED_RESOURCES, Lot, Shelf, Supply
 from gpu_inventory.core.accounts.view import Row
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Model, Notice, Requests, RowKey, Taint
 from gpu_inventory.core.basics.rejections import POOL_INCOMPLETE, Rejection, insufficient
@@ -22,6 +23,8 @@ from gpu_inventory.core.placement.rules import UNLIMITED
 from gpu_inventory.core.workload.pod_sets import DeviceRequest
 
 _DOUBTFUL_NODES = (Reason.MIXED_CARDS, Reason.BAD_ANNOTATION)
+_SEVERAL_SHARES = unevaluated("a request for several shares", "the device plugin may refuse it")
+_INCOMPLETE_POOL = unevaluated("an incomplete device pool", "some schedulers allocate from one")
 _FEW_LOTS = 12
 _ANY_SHARE = sharing.CardAsk()
 _ALL_MEMORY = sharing.CardAsk(percent=100)
@@ -106,6 +109,7 @@ class Scanner:
 
     def _shelf(self, shelf: Shelf, names: Names[str], model: Model | None) -> None:
         attempt, scan, groups_before = self._given.attempt, self._scan, len(self._scan.groups)
+        scan.doubts += shelf.state.doubts
         if shelf.supply:
             scan.doubts += shelf.supply.doubts
             scan.doubts += (n for n in shelf.state.notices if n.reason in _DOUBTFUL_NODES)
@@ -175,6 +179,8 @@ class Scanner:
     def _lack_devices(self, shelf: Shelf, devices: Devices, nodes: int) -> None:
         assert self._device and devices.row
         reason = insufficient(self._device.resource or devices.row.resource)
+        if shelf.state.pool_incomplete:
+            self._given.attempt.doubts_of_a_no.append(_INCOMPLETE_POOL)
         tally(
             self._scan.rejected,
             POOL_INCOMPLETE if shelf.state.pool_incomplete else reason,
@@ -200,6 +206,8 @@ class Scanner:
                 self._scan.doubts.append(MIXED_USE)
         elif name != model.resource and not model.through_dra:
             return Devices(model.key, 0, device.count, 1, 0)
+        if model.kind == "shared" and device.count > 1 and not supply.doubts:
+            self._scan.doubts.append(_SEVERAL_SHARES)
         spare = supply.spare * per_device
         each = max(1, supply.allocatable) if device.takes_all else device.count
         room = max(0, spare) // each

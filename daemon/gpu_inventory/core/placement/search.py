@@ -26,6 +26,9 @@ _ASSUMED = Notice(
     "it needs nodes with a taint that the manifest does not tolerate; "
     "add the toleration unless admission does",
 )
+_OTHER_MODELS = Notice(
+    Reason.OTHER_MODELS, "no one model has room, but the scheduler could spread it over several"
+)
 _MOST_TRIES = 24
 _STEPS_TO_FINISH = 2000
 
@@ -78,9 +81,23 @@ def search(attempt: Attempt, pod_sets: Sequence[PodSet], main: int) -> SearchRes
         every = [feasible.scan for each in sets for feasible in each.by_model.values()]
         best.doubts += [doubt for scan in every for doubt in scan.doubts]
         best.doubts += [doubt for each in sets for doubt in each.doubts_of_a_no]
+        if _could_use_several_models(sets):
+            best.doubts.append(_OTHER_MODELS)
         if next(tries, None) or not all(result.placement.is_certain for result in results):
             best.doubts.append(_SEARCH_CUT_SHORT)
     return best
+
+
+def _could_use_several_models(sets: Sequence[SetByModel]) -> bool:
+    """We give a workload one model. The scheduler knows no models, and mixes them."""
+    usable = {model for each in sets for model, one in each.by_model.items() if model and one.total}
+    return (
+        len(usable) > 1
+        and sets[0].pod_set.is_manifest
+        and all(
+            sum(f.total for f in each.by_model.values()) >= each.pod_set.replicas for each in sets
+        )
+    )
 
 
 def _doubts(attempt: Attempt, result: SearchResult, feasibles: Sequence[Feasible]) -> list[Notice]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gpu_inventory.core.basics.fields import Fields, unevaluated_paths
 from gpu_inventory.core.basics.records import Frozen, Raw, Unreadable
 from gpu_inventory.core.basics.selectors import NodeTerm, node_terms
 from gpu_inventory.core.basics.tallies import file_under
@@ -12,6 +13,25 @@ from gpu_inventory.core.resources.slices import DRA_GROUP, DRA_VERSIONS, SLICES,
 from gpu_inventory.core.resources.spec import METADATA, Reading, Resource, Store, Stores, whole
 
 _UNEVALUATED = ("selectors", "tolerations", "capacity")
+
+
+# Those of `_UNEVALUATED`, constraints, alternatives and admin access have their own warning.
+_REQUEST = f"name deviceClassName allocationMode count adminAccess {' '.join(_UNEVALUATED)}"
+_ONE_REQUEST = Fields(_REQUEST, doubted="derivedAttributes")
+CLAIM_FIELDS = Fields(
+    parts={
+        "devices": Fields(
+            "constraints",
+            parts={
+                "requests": Fields(
+                    _REQUEST, parts={"exactly": _ONE_REQUEST, "firstAvailable": _ONE_REQUEST}
+                )
+            },
+            harmless={"the driver reads it once the devices are allocated": "config"},
+        )
+    }
+)
+MOST_DEVICES_OF_A_CLAIM = 32
 
 
 class DeviceId(NamedTuple):
@@ -29,12 +49,14 @@ class ClaimSpec(Frozen, frozen=True):
     requests: tuple[ClassRequest, ...]
     unevaluated: tuple[str, ...]
     """The fields that narrow or widen the choice of devices in ways that we do not work out."""
+    unknown_paths: tuple[str, ...]
 
 
 class Claim(Frozen, frozen=True, kw_only=True):
     namespace: str
     spec: ClaimSpec
     is_allocated: bool
+    is_being_deleted: bool
     devices: tuple[DeviceId, ...]
     """The accelerators among what it was given."""
     terms: tuple[NodeTerm, ...] | None
@@ -70,7 +92,8 @@ def read_claim_spec(spec: Raw) -> ClaimSpec:
             if count < 0:
                 raise values.Unusable("a request's count is negative")
         requests.append(ClassRequest(values.name(first.get("deviceClassName") or ""), count))
-    return values.shared(ClaimSpec(tuple(requests), tuple(sorted(unevaluated))))
+    unknown = unevaluated_paths(CLAIM_FIELDS, spec, "spec")
+    return values.shared(ClaimSpec(tuple(requests), tuple(sorted(unevaluated)), unknown))
 
 
 def _reduce(raw: Raw, reading: Reading) -> Claim:
@@ -89,6 +112,7 @@ def _reduce(raw: Raw, reading: Reading) -> Claim:
         namespace=values.namespace_of(raw),
         spec=read_claim_spec(values.part(raw, "spec")),
         is_allocated=bool(allocation),
+        is_being_deleted=bool(raw["metadata"].get("deletionTimestamp")),
         devices=tuple(sorted(devices)),
         terms=values.shared(node_terms(reach)) if reach else None,
         pods=tuple(
@@ -116,7 +140,11 @@ CLAIMS = Resource(
     need="counted",
     needed_for="DRA devices are not counted",
     family="dra",
-    fields={"metadata": METADATA, "spec": None, "status": whole("allocation", "reservedFor")},
+    fields={
+        "metadata": {**METADATA, "deletionTimestamp": None},
+        "spec": None,
+        "status": whole("allocation", "reservedFor"),
+    },
     reduce=_reduce,
     store=ClaimStore,
     touches=_touches,

@@ -2,6 +2,7 @@
 
 import re
 
+from gpu_inventory.core.basics.fields import Fields, unevaluated_paths
 from gpu_inventory.core.basics.records import Frozen, Raw
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.slices import DRA_GROUP, DRA_VERSIONS, SLICES
@@ -12,6 +13,13 @@ IMPLICIT_RESOURCE = "deviceclass.resource.kubernetes.io/"
 # The two tests that vendors' own classes are made of.
 _DRIVER = re.compile(r"""\(*device\.driver==["']([^"']+)["']\)*""")
 _TYPE = re.compile(r"""\(*device\.attributes\[["'][^"']+["']\]\.type==["']([^"']+)["']\)*""")
+
+
+CLASS_FIELDS = Fields(
+    "extendedResourceName",
+    parts={"selectors": Fields(parts={"cel": Fields("expression")})},
+    harmless={"the driver reads it once the devices are allocated": "config"},
+)
 
 
 class DeviceClass(Frozen, frozen=True, kw_only=True):
@@ -34,7 +42,10 @@ def _reduce(raw: Raw, reading: Reading) -> DeviceClass:
     return DeviceClass(
         driver=min(drivers, default=known.driver if known else ""),
         type=min(types, default=known.type if known and not is_plain else ""),
-        is_understood=is_plain and len(drivers) == 1 and len(types) <= 1,
+        is_understood=is_plain
+        and len(drivers) == 1
+        and len(types) <= 1
+        and not unevaluated_paths(CLASS_FIELDS, spec, "spec"),
         resource=values.name(spec.get("extendedResourceName") or ""),
     )
 

@@ -3,11 +3,43 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from gpu_inventory.core.basics.fields import Fields, unevaluated_paths
 from gpu_inventory.core.basics.quantity import parse_amount
 from gpu_inventory.core.basics.records import Frozen, Raw, Requirement, Taint
 from gpu_inventory.core.basics.selectors import Toleration, label_selector, tolerations_of
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.spec import METADATA, Need, Reading, Resource, Store
+
+_ORDER = {"they order or preempt jobs that wait": "fairSharing admissionScope"}
+_GROUP = Fields(
+    "coveredResources",
+    parts={
+        "flavors": Fields(
+            "name", parts={"resources": Fields("name nominalQuota borrowingLimit lendingLimit")}
+        )
+    },
+)
+_QUEUE_FIELDS = Fields(
+    """cohort cohortName namespaceSelector queueingStrategy stopPolicy admissionChecks
+    admissionChecksStrategy""",
+    parts={
+        "resourceGroups": _GROUP,
+        "preemption": Fields(
+            "withinClusterQueue reclaimWithinCohort",
+            harmless={
+                "it needs reclaimWithinCohort, which is a doubt for a no": "borrowWithinCohort"
+            },
+        ),
+        "flavorFungibility": Fields(
+            "whenCanBorrow whenCanPreempt", defaults={"preference": ("BorrowingOverPreemption",)}
+        ),
+    },
+    harmless=_ORDER,
+    doubted="concurrentAdmissionPolicy",
+)
+_COHORT_FIELDS = Fields("parent parentName", parts={"resourceGroups": _GROUP}, harmless=_ORDER)
+_LOCAL_QUEUE_FIELDS = Fields("clusterQueue stopPolicy", harmless=_ORDER)
+_FLAVOR_FIELDS = Fields("nodeLabels nodeTaints tolerations topologyName")
 
 
 class FlavorResource(NamedTuple):
@@ -29,6 +61,7 @@ class ResourceGroup(Frozen, frozen=True):
 class Cohort(Frozen, frozen=True, kw_only=True):
     parent: str = ""
     allowances: dict[FlavorResource, Allowance] = {}
+    unevaluated: tuple[str, ...] = ()
 
 
 class ClusterQueue(Cohort, frozen=True, kw_only=True):
@@ -50,6 +83,7 @@ class ClusterQueue(Cohort, frozen=True, kw_only=True):
 class LocalQueue(Frozen, frozen=True):
     cluster_queue: str
     inactive: str
+    unevaluated: tuple[str, ...]
 
 
 class Flavor(Frozen, frozen=True, kw_only=True):
@@ -57,6 +91,7 @@ class Flavor(Frozen, frozen=True, kw_only=True):
     taints: tuple[Taint, ...]
     tolerations: tuple[Toleration, ...]
     topology: str
+    unevaluated: tuple[str, ...]
 
 
 def _allowances(spec: Raw) -> dict[FlavorResource, Allowance]:
@@ -96,6 +131,7 @@ def _cluster_queue(raw: Raw, reading: Reading) -> ClusterQueue:
     return ClusterQueue(
         parent=values.name(spec.get("cohortName") or spec.get("cohort") or ""),
         allowances=_allowances(spec),
+        unevaluated=unevaluated_paths(_QUEUE_FIELDS, spec, "spec"),
         groups=tuple(
             ResourceGroup(
                 tuple(map(values.name, group["coveredResources"])),
@@ -127,11 +163,19 @@ def _cluster_queue(raw: Raw, reading: Reading) -> ClusterQueue:
 def _cohort(raw: Raw, reading: Reading) -> Cohort:
     spec = values.part(raw, "spec")
     parent = values.name(spec.get("parentName") or spec.get("parent") or "")
-    return Cohort(parent=parent, allowances=_allowances(spec))
+    return Cohort(
+        parent=parent,
+        allowances=_allowances(spec),
+        unevaluated=unevaluated_paths(_COHORT_FIELDS, spec, "spec"),
+    )
 
 
 def _local_queue(raw: Raw, reading: Reading) -> LocalQueue:
-    return LocalQueue(values.name(raw["spec"]["clusterQueue"]), _inactive(raw))
+    return LocalQueue(
+        values.name(raw["spec"]["clusterQueue"]),
+        _inactive(raw),
+        unevaluated_paths(_LOCAL_QUEUE_FIELDS, raw["spec"], "spec"),
+    )
 
 
 def _flavor(raw: Raw, reading: Reading) -> Flavor:
@@ -140,6 +184,7 @@ def _flavor(raw: Raw, reading: Reading) -> Flavor:
         labels=values.labels(spec.get("nodeLabels")),
         taints=values.taints(spec.get("nodeTaints")),
         tolerations=tolerations_of(spec.get("tolerations")),
+        unevaluated=unevaluated_paths(_FLAVOR_FIELDS, spec, "spec"),
         topology=values.name(spec.get("topologyName") or ""),
     )
 

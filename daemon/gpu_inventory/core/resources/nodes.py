@@ -1,8 +1,12 @@
 """Nodes."""
 
+import re
+
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Frozen, Model, Notice, Pairs, Raw, Taint
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
+from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.naming import Naming, Offer
 from gpu_inventory.core.devices.sharing import Card, read_cards
 from gpu_inventory.core.resources import values
@@ -39,14 +43,19 @@ class Node(Frozen, frozen=True, kw_only=True):
     cards: dict[str, tuple[Card, ...]]
     """By resource, as a sharing scheduler has registered them."""
     notices: tuple[Notice, ...]
+    doubts: tuple[Notice, ...]
+    """Why a fit on it is not exact, although its counts are right."""
+    kubelet_version: str
 
 
 class NodeStore(Store[Node]):
     def __init__(self) -> None:
         super().__init__()
         self.running_system_pods = 0
+        self.kubelet_versions: dict[str, int] = {}
 
     def _index(self, key: str, record: Node, sign: int) -> None:
+        tally(self.kubelet_versions, record.kubelet_version, sign)
         if record.runs_system_pods:
             self.running_system_pods += sign
 
@@ -78,7 +87,7 @@ def _reduce(raw: Raw, reading: Reading) -> Node | None:
     for name in resources[:MOST_ACCELERATOR_KINDS]:
         if "/" in name and allocatable.get(name) and not naming.resource(name):
             notices += uncounted(name, naming)
-    has_kubelet = bool(values.part(status, "nodeInfo").get("kubeletVersion"))
+    kubelet_version = values.name(values.part(status, "nodeInfo").get("kubeletVersion") or "")
     return Node(
         name=values.name(metadata["name"]),
         uid=values.text(metadata.get("uid") or ""),
@@ -87,18 +96,24 @@ def _reduce(raw: Raw, reading: Reading) -> Node | None:
         cordoned=bool(spec.get("unschedulable")),
         ready=values.is_true(status, "Ready"),
         taints=values.shared(taints),
-        blocking_taints=values.shared(tuple(t for t in taints if _blocks(t, reading))),
+        blocking_taints=values.shared(tuple(t for t in taints if blocks(t, reading))),
         addresses=tuple(
             (values.name(entry["type"]), values.text(entry["address"]))
             for entry in status.get("addresses") or ()
         ),
         provider_id=values.text(spec.get("providerID") or ""),
-        runs_system_pods=has_kubelet and labels.get(_EKS_COMPUTE_TYPE) != "auto",
+        runs_system_pods=bool(kubelet_version) and labels.get(_EKS_COMPUTE_TYPE) != "auto",
         capacity=capacity,
         allocatable=allocatable,
         models=models,
         cards=cards or _NO_CARDS,
         notices=values.shared(tuple(notices)),
+        doubts=tuple(
+            unevaluated(f"the node label {key}", rule.why)
+            for key, rule in naming.catalog.data.doubtful_node_labels.items()
+            if key in labels and re.fullmatch(rule.values, labels[key])
+        ),
+        kubelet_version=kubelet_version,
     )
 
 
@@ -135,7 +150,8 @@ def uncounted(name: str, naming: Naming) -> list[Notice]:
     return [Notice(Reason.UNCOUNTED_RESOURCE, detail)]
 
 
-def _blocks(taint: Taint, reading: Reading) -> bool:
+def blocks(taint: Taint, reading: Reading) -> bool:
+    """False for a taint that the config, or the usual admission plugin, is taken to tolerate."""
     if taint.effect == "NoSchedule" and reading.naming.resource(taint.key):
         return False
     return taint.effect in HARD_EFFECTS and not tolerated(taint, reading.rules.tolerations)

@@ -5,6 +5,12 @@ Pods of a cluster and the templates of a manifest are read by the same code.
 
 from functools import lru_cache
 
+from gpu_inventory.core.basics.gates import (
+    AFFINITY_LABEL_KEYS,
+    NUMERIC_TOLERATIONS,
+    POD_LEVEL_RESOURCES,
+    Gate,
+)
 from gpu_inventory.core.basics.records import EMPTY, Frozen, Pairs, Raw, Requirement
 from gpu_inventory.core.basics.selectors import (
     NodeTerm,
@@ -32,6 +38,15 @@ class PodTerm(Frozen, frozen=True, kw_only=True):
     topology_key: str
 
 
+class Spread(Frozen, frozen=True, kw_only=True):
+    key: str
+    max_skew: int
+    min_domains: int
+    selector: tuple[Requirement, ...] | None
+    honours_affinity: bool
+    honours_taints: bool
+
+
 class HostPort(Frozen, frozen=True):
     port: int
     protocol: str
@@ -50,6 +65,8 @@ class Traits(Frozen, frozen=True, kw_only=True):
     """By `NAMESPACE/NAME`."""
     terminating: bool = False
     is_daemon: bool = False
+    gates: tuple[Gate, ...] = ()
+    """The feature gates that must be on, since the API server has kept the pod as it is."""
 
 
 PLAIN = Traits()
@@ -88,7 +105,8 @@ def read_traits(raw: Raw, namespace: str) -> Traits:
     terminating = bool(metadata.get("deletionTimestamp"))
     owners = metadata.get("ownerReferences")
     is_daemon = bool(owners) and owners[0].get("kind") == "DaemonSet"
-    if not (repels or claims or ports or terminating or is_daemon):
+    shown = _gates_shown(spec)
+    if not (repels or claims or ports or terminating or is_daemon or shown):
         return PLAIN
     return values.shared(
         Traits(
@@ -97,8 +115,21 @@ def read_traits(raw: Raw, namespace: str) -> Traits:
             volume_claims=tuple(claims),
             terminating=terminating,
             is_daemon=is_daemon,
+            gates=shown,
         )
     )
+
+
+def _gates_shown(spec: Raw) -> tuple[Gate, ...]:
+    found: tuple[Gate, ...] = (POD_LEVEL_RESOURCES,) if spec.get("resources") else ()
+    for toleration in spec.get("tolerations") or ():
+        if toleration.get("operator") in ("Gt", "Lt"):
+            found += (NUMERIC_TOLERATIONS,)
+    for kind in ("podAffinity", "podAntiAffinity") if spec.get("affinity") else ():
+        terms = values.part(spec, "affinity", kind).get(REQUIRED) or ()
+        if any(term.get("matchLabelKeys") or term.get("mismatchLabelKeys") for term in terms):
+            found += (AFFINITY_LABEL_KEYS,)
+    return found
 
 
 def _host_ports(spec: Raw) -> tuple[HostPort, ...]:
@@ -156,3 +187,23 @@ def read_node_choice(spec: Raw) -> NodeChoice:
         tolerations=tolerations_of(spec.get("tolerations")),
         scheduler="" if scheduler == "default-scheduler" else scheduler,
     )
+
+
+def read_spread(pod: Raw) -> tuple[Spread, ...]:
+    """Its hard topology spread constraints."""
+    found = []
+    for written in pod["spec"].get("topologySpreadConstraints") or ():
+        if written.get("whenUnsatisfiable") != "ScheduleAnyway":
+            selector = label_selector(written.get("labelSelector"))
+            own = by_own_labels(pod, written.get("matchLabelKeys"), "In")
+            found.append(
+                Spread(
+                    key=written["topologyKey"],
+                    max_skew=written["maxSkew"],
+                    min_domains=written.get("minDomains", 1),
+                    selector=None if selector is None else selector + own,
+                    honours_affinity=written.get("nodeAffinityPolicy") != "Ignore",
+                    honours_taints=written.get("nodeTaintsPolicy") == "Honor",
+                )
+            )
+    return tuple(found)

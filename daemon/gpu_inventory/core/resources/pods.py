@@ -15,6 +15,7 @@ from gpu_inventory.core.devices.sharing import (
     read_fraction,
 )
 from gpu_inventory.core.resources import values
+from gpu_inventory.core.resources.owners import Owner, top_owner
 from gpu_inventory.core.resources.pod_traits import (
     PLAIN,
     NodeChoice,
@@ -54,11 +55,6 @@ class Waiting(Frozen, frozen=True):
     gates: tuple[str, ...]
 
 
-class Owner(Frozen, frozen=True):
-    kind: str
-    name: str
-
-
 class PodDetail(Frozen, frozen=True, kw_only=True):
     """Kept only for pods that hold or wait for accelerators."""
 
@@ -66,6 +62,7 @@ class PodDetail(Frozen, frozen=True, kw_only=True):
     uid: str
     phase: str
     owner: Owner | None
+    top_owner: Owner | None
     labels: Pairs
     """Those of the config's `pod_labels`."""
     created: str | None
@@ -122,6 +119,8 @@ class PodStore(Store[Pod]):
         """The pods whose traits are not plain."""
         self.repelling = 0
         self.by_hold: dict[str, dict[str, Pod]] = {}
+        self.by_owner: dict[tuple[str, Owner], dict[str, Pod]] = {}
+        """By namespace and owner, direct or at the top, the pods that have a `detail`."""
         self.namespaces: dict[str, int] = {}
         self.priorities: dict[int, int] = {}
         """How many bound pods have each priority."""
@@ -134,6 +133,9 @@ class PodStore(Store[Pod]):
                 self.repelling += sign
         if record.hold:
             file_under(self.by_hold, record.hold.hold_id, key, record, sign)
+        for owner in {detail.owner, detail.top_owner} if detail else ():
+            if owner:
+                file_under(self.by_owner, (record.namespace, owner), key, record, sign)
         if node:
             charge(self.used, node, record.requests, sign)
             file_under(self.on_node, node, key, record, sign)
@@ -224,6 +226,7 @@ def _detail(
         uid=values.text(metadata.get("uid") or ""),
         phase=values.name(status.get("phase") or "Pending"),
         owner=owner,
+        top_owner=top_owner(owner, metadata.get("labels") or EMPTY),
         labels=values.shared(kept),
         created=values.optional_text(metadata.get("creationTimestamp")),
         started=values.optional_text(status.get("startTime")),

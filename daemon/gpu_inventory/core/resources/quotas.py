@@ -15,7 +15,8 @@ class Quota(Frozen, frozen=True, kw_only=True):
 class RangeItem(Frozen, frozen=True, kw_only=True):
     """One entry of a LimitRange."""
 
-    is_per_pod: bool
+    type: str
+    """`Pod`, `Container` or `PersistentVolumeClaim`."""
     least: Millis
     most: Millis
     ratio: Millis
@@ -47,14 +48,12 @@ def _quota(raw: Raw, reading: Reading) -> Quota:
 def _limits(raw: Raw, reading: Reading) -> tuple[RangeItem, ...]:
     limits = []
     for entry in values.part(raw, "spec").get("limits") or ():
-        if entry.get("type") not in ("Pod", "Container"):
-            continue
         least, most = values.millis(entry.get("min")), values.millis(entry.get("max"))
         # The API server fills these in when it stores a LimitRange; a file has not been there yet.
         default = most | values.millis(entry.get("default"))
         limits.append(
             RangeItem(
-                is_per_pod=entry["type"] == "Pod",
+                type=values.name(entry.get("type") or ""),
                 least=least,
                 most=most,
                 ratio=values.millis(entry.get("maxLimitRequestRatio")),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gpu_inventory.core.basics.fields import Fields, unevaluated_paths
 from gpu_inventory.core.basics.records import Frozen, Model, Notice, Raw, Unreadable
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS
 from gpu_inventory.core.basics.tallies import file_under, tally
@@ -14,6 +15,19 @@ DRA_GROUP = "resource.k8s.io"
 DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")
 
 _UNUSUAL = ("consumesCounters", "allowMultipleAllocations", "bindingConditions")
+
+
+_DEVICE = Fields(
+    "name nodeName allNodes nodeSelector attributes taints consumesCounters",
+    harmless={"only a claim that has its own warning can ask by it": "capacity"},
+    doubted="""allowMultipleAllocations bindingConditions bindingFailureConditions bindsToNode
+        nodeAllocatableResources""",
+)
+SLICE_FIELDS = Fields(
+    "driver nodeName allNodes nodeSelector perDeviceNodeSelection sharedCounters",
+    parts={"pool": Fields("name generation resourceSliceCount"), "devices": _DEVICE},
+    doubted="partitionTypeAttribute skipNodeOperations",
+)
 
 
 class PoolId(NamedTuple):
@@ -32,6 +46,8 @@ class Device(Frozen, frozen=True, kw_only=True):
     """The name of the device that it is a part of."""
     counter_sets: tuple[str, ...]
     tainted: bool
+    unevaluated: tuple[str, ...]
+    """The paths of such fields, its own and its slice's."""
 
 
 class Slice(Frozen, frozen=True, kw_only=True):
@@ -76,17 +92,18 @@ def _reduce(raw: Raw, reading: Reading) -> Slice | None:
         if not notices:
             return None
     pool = spec["pool"]
+    own = unevaluated_paths(SLICE_FIELDS, {**spec, "devices": None}, "spec")
     return Slice(
         pool=PoolId(driver, values.name(pool["name"])),
         generation=values.integer(pool.get("generation") or 0),
         slice_count=values.integer(pool.get("resourceSliceCount") or 1),
-        devices=tuple(_device(entry, spec, reading) for entry in entries),
+        devices=tuple(_device(entry, spec, own, reading) for entry in entries),
         notices=tuple(notices),
         is_unusual=any((e.get("basic") or e).get(field) for e in entries for field in _UNUSUAL),
     )
 
 
-def _device(entry: Raw, spec: Raw, reading: Reading) -> Device:
+def _device(entry: Raw, spec: Raw, of_slice: tuple[str, ...], reading: Reading) -> Device:
     fields, driver = entry.get("basic") or entry, spec["driver"]
     rule = reading.naming.driver(driver)
     assert rule is not None
@@ -102,6 +119,7 @@ def _device(entry: Raw, spec: Raw, reading: Reading) -> Device:
         identity=values.name(_attribute(fields, driver, *rule.identity)),
         parent=values.name(_attribute(fields, driver, *rule.parent)),
         counter_sets=tuple(values.name(use["counterSet"]) for use in counters),
+        unevaluated=of_slice + unevaluated_paths(_DEVICE, fields, "spec.devices[]"),
         tainted=any(taint.get("effect") in HARD_EFFECTS for taint in fields.get("taints") or ()),
     )
 

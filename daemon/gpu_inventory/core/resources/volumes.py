@@ -1,5 +1,6 @@
 """PersistentVolumeClaims, PersistentVolumes and StorageClasses: where a volume can be used."""
 
+from gpu_inventory.core.basics.fields import Fields, unevaluated_paths
 from gpu_inventory.core.basics.records import Frozen, Raw, Requirement
 from gpu_inventory.core.basics.selectors import NodeTerm, node_terms
 from gpu_inventory.core.basics.tallies import tally
@@ -13,6 +14,26 @@ _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 _NEEDED_FOR = "a fit with a persistent volume is not exact"
 
 
+VOLUME_CLAIM_FIELDS = Fields(
+    "volumeName storageClassName accessModes",
+    parts={"resources": Fields("requests", harmless={"only a provisioner reads them": "limits"})},
+    harmless={"it matters only in choosing among existing volumes, which is a doubt": "volumeMode"},
+    doubted="selector dataSource dataSourceRef volumeAttributesClassName",
+)
+VOLUME_FIELDS = Fields(
+    "nodeAffinity claimRef storageClassName",
+    harmless={
+        "they matter only in binding": "accessModes capacity volumeMode",
+        "they take effect after scheduling": """mountOptions persistentVolumeReclaimPolicy
+            volumeAttributesClassName""",
+        "the scheduler goes by nodeAffinity alone for these": """csi local hostPath nfs cephfs fc
+            flexVolume flocker glusterfs iscsi photonPersistentDisk quobyte rbd scaleIO storageos
+            azureFile""",
+    },
+    doubted="awsElasticBlockStore azureDisk cinder gcePersistentDisk portworxVolume vsphereVolume",
+)
+
+
 class VolumeClaim(Frozen, frozen=True, kw_only=True):
     volume: str
     """Empty until it is bound."""
@@ -23,6 +44,11 @@ class VolumeClaim(Frozen, frozen=True, kw_only=True):
     is_lost: bool
     is_stored: bool
     """False for one that is still to be created."""
+    is_bound: bool
+    storage: int
+    """What it requests, in thousandths of a byte."""
+    unevaluated: tuple[str, ...]
+    """The paths of such fields. They matter until it is bound."""
 
 
 class Volume(Frozen, frozen=True, kw_only=True):
@@ -31,6 +57,7 @@ class Volume(Frozen, frozen=True, kw_only=True):
     """From its labels. They bind only nodes that have such a label."""
     offered_to: str | None
     """Its StorageClass, while no claim has it."""
+    unevaluated: tuple[str, ...]
 
 
 class VolumeStore(Store[Volume]):
@@ -66,6 +93,9 @@ def read_volume_claim(raw: Raw) -> VolumeClaim:
         selected_node=values.text(annotations.get(_SELECTED_NODE) or ""),
         is_lost=phase == "Lost" or bool(metadata.get("deletionTimestamp")),
         is_stored=bool(phase or metadata.get("uid")),
+        is_bound=phase == "Bound",
+        storage=values.millis(values.part(spec, "resources", "requests")).get("storage", 0),
+        unevaluated=unevaluated_paths(VOLUME_CLAIM_FIELDS, spec, "spec"),
     )
 
 
@@ -79,6 +109,7 @@ def _volume(raw: Raw, reading: Reading) -> Volume:
             for key in _ZONE_LABELS
             if key in labels
         ),
+        unevaluated=unevaluated_paths(VOLUME_FIELDS, spec, "spec"),
         offered_to=None
         if spec.get("claimRef")
         else values.name(spec.get("storageClassName") or ""),
@@ -116,7 +147,7 @@ VOLUME_CLAIMS: Resource[Store[VolumeClaim]] = Resource(
     chart_value="workloads",
     fields={
         "metadata": {**METADATA, **whole("annotations", "deletionTimestamp")},
-        "spec": whole("volumeName", "storageClassName", "accessModes"),
+        "spec": None,
         "status": whole("phase"),
     },
     reduce=lambda raw, reading: read_volume_claim(raw),
@@ -130,7 +161,7 @@ VOLUMES = Resource(
     chart_value="workloads",
     fields={
         "metadata": {**METADATA, "labels": None},
-        "spec": whole("nodeAffinity", "claimRef", "storageClassName"),
+        "spec": None,
     },
     reduce=_volume,
     store=VolumeStore,

@@ -1,15 +1,16 @@
 """The state of one fit in one context, as CycleState is for kube-scheduler."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.whatif.budget import Budget
 from gpu_inventory.core.whatif.kept import KeptScenario
 from gpu_inventory.core.whatif.scenario import Scenario
 from gpu_inventory.core.workload.objects import Objects
-from gpu_inventory.core.workload.pod_sets import Workload
+from gpu_inventory.core.workload.pod_sets import Identity, Workload
 
 
 @dataclass
@@ -22,6 +23,12 @@ class Attempt:
     budget: Budget
     doubts: dict[Notice, bool] = field(default_factory=dict)
     """Why the answer is not exact, each with whether it could only ever lower the room."""
+    doubts_of_a_no: list[Notice] = field(default_factory=list)
+    """Those that could only ever raise the room, so that a yes stands."""
+    own_pods: dict[str, Pod] = field(default_factory=dict)
+    """The workload's pods in the cluster that make way for it."""
+    rollouts: list[Identity] = field(default_factory=list)
+    """The updates whose old pods are taken to stay, since they end a few at a time."""
 
     @classmethod
     def start(cls, kept: KeptScenario, workload: Workload, search_steps: int = 0) -> Self:
@@ -37,8 +44,14 @@ class Attempt:
 
     def what_if(self, scenario: Scenario) -> "Attempt":
         """The same question in another scenario, on the same budget. Its doubts are its own."""
-        return Attempt(self.workload, self.kept, scenario, self.objects, self.budget)
+        return replace(self, scenario=scenario, doubts={}, doubts_of_a_no=[])
+
+    def adopt_doubts(self, other: "Attempt") -> None:
+        """For a what-if whose result becomes the answer."""
+        for notice, only_lowers in other.doubts.items():
+            self.doubt(notice, only_lowers=only_lowers)
+        self.doubts_of_a_no += other.doubts_of_a_no
 
     def aside(self) -> "Attempt":
         """For work that must not change the answer: its budget and its doubts are its own."""
-        return Attempt(self.workload, self.kept, self.scenario, self.objects, self.budget.rest())
+        return replace(self.what_if(self.scenario), budget=self.budget.rest())

@@ -1,7 +1,7 @@
 """Looks up the objects that a workload names: in its own file first, and then in the cluster."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.errors import InputError
@@ -9,6 +9,12 @@ from gpu_inventory.core.basics.records import Requirement, Unreadable
 from gpu_inventory.core.basics.selectors import satisfies
 from gpu_inventory.core.resources.namespaces import NAME_LABEL, NAMESPACES
 from gpu_inventory.core.resources.spec import Resource, S
+
+Wanted: TypeAlias = Resource[Any] | str
+"""A resource to watch, or a path of the API server's discovery to follow."""
+
+GROUPS_PATH = "/apis"
+VERSION_PATH = "/version"
 
 
 class Unread(Exception):
@@ -19,8 +25,8 @@ class Objects:
     def __init__(
         self, ledger: Ledger, documents: Mapping[Resource[Any], Mapping[str, Any]]
     ) -> None:
-        self.wanted: set[Resource[Any]] = set()
-        """The resources that were asked for, and are not being watched."""
+        self.wanted: set[Wanted] = set()
+        """What was asked for, and is not being followed."""
         self._ledger = ledger
         self._documents = documents
         self._sent: dict[Resource[Any], dict[str, Any]] = {}
@@ -64,11 +70,20 @@ class Objects:
             raise Unread
         return sent
 
+    def discovered(self, path: str) -> Any:
+        """What the API server says at that path. None in a dump, or while it is not known."""
+        if self._ledger.discovery is None:
+            return None
+        if (answer := self._ledger.discovery.get(path)) is None:
+            self.wanted.add(path)
+        return answer
+
     def namespace_matches(self, namespace: str, selector: Sequence[Requirement]) -> bool:
         """Raises `Unread`."""
         labels = {NAME_LABEL: namespace}
         if any(requirement.key != NAME_LABEL for requirement in selector):
-            labels = self.find(NAMESPACES, namespace) or labels
+            found = self.find(NAMESPACES, namespace)
+            labels = found.labels if found else labels
         return satisfies(labels, selector)
 
     def _read_documents(self, resource: Resource[Any]) -> Iterator[tuple[str, object]]:

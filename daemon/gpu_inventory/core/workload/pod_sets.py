@@ -4,12 +4,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from gpu_inventory.core.basics.records import Frozen, Kind, Notice, Pairs, Requests, Requirement
+from gpu_inventory.core.basics.fields import Finding
+from gpu_inventory.core.basics.records import Frozen, Kind, Notice, Pairs, Requests
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.basics.requests import Millis, in_scheduler_units, pod_total
 from gpu_inventory.core.basics.selectors import NodeTerm
 from gpu_inventory.core.devices.sharing import CardAsk, Fraction
-from gpu_inventory.core.resources.pod_traits import PLAIN, NodeChoice, PodTerm, Traits
+from gpu_inventory.core.resources.owners import Owner
+from gpu_inventory.core.resources.pod_traits import PLAIN, NodeChoice, PodTerm, Spread, Traits
 from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.resources.volumes import VolumeClaim
 
@@ -17,7 +19,8 @@ from gpu_inventory.core.resources.volumes import VolumeClaim
 class Container(Frozen, frozen=True, kw_only=True):
     requests: Millis
     limits: Millis
-    role: Literal["main", "init", "sidecar"] = "main"
+    role: Literal["main", "init", "sidecar", "injected"] = "main"
+    """An injected one is an init container that is not in the template: an operator adds it."""
 
 
 class PodResources(Frozen, frozen=True, kw_only=True):
@@ -68,19 +71,12 @@ class DeviceRequest(Frozen, frozen=True, kw_only=True):
     """The pod's requests that this stands for."""
 
 
-class Spread(Frozen, frozen=True, kw_only=True):
-    key: str
-    max_skew: int
-    min_domains: int
-    selector: tuple[Requirement, ...] | None
-    honours_affinity: bool
-    honours_taints: bool
-
-
 class VolumeUse(Frozen, frozen=True):
     name: str
     template: VolumeClaim | None = None
     """Set where each pod gets a claim of its own."""
+    kept_as: str = ""
+    """How the names of such claims begin, if they outlive their pods and are used again."""
 
 
 class ClaimUse(Frozen, frozen=True):
@@ -102,6 +98,18 @@ class Queueing(Frozen, frozen=True, kw_only=True):
     may_shrink: bool = False
     sees_pods: bool = False
     """It judges the pods that the API server has filled in, and not their template."""
+    doubts: tuple[Notice, ...] = ()
+    """Those that hold only if Kueue manages the workload."""
+
+
+class Identity(Frozen, frozen=True, kw_only=True):
+    """How to know the pods of this workload, should the cluster have it already."""
+
+    owner: Owner
+    name_label: str = ""
+    """A label that has the owner's name on all of them."""
+    ended_first: int | None = None
+    """How many pods an update ends before it needs room. None for all of them."""
 
 
 class PodSet(Struct, frozen=True, kw_only=True):
@@ -143,11 +151,27 @@ class PodSet(Struct, frozen=True, kw_only=True):
     has_deadline: bool = False
     crosses_namespaces: bool = False
     queueing: Queueing = Queueing()
-    live_pod: tuple[str, str] | None = None
-    """The key and UID of an existing pod, which must not stand in its own way."""
+    identity: Identity | None = None
+    is_update: bool = False
+    """The cluster has pods of its workload."""
+    live_pod: str | None = None
+    """The UID of a saved Pod, which is admitted already where the cluster has it."""
+    as_new: "PodSet | None" = None
+    """What a saved Pod is in every other cluster."""
+    preemption_policy: str = ""
+    is_validated_as_written: bool = False
+    """The API server checks its template, before any LimitRange fills it in."""
+    can_resize: bool = False
+    """Pinning can write another number of replicas."""
+    makes: tuple[str, ...] = ()
+    """Other objects that its controller may create, as a ResourceQuota counts them."""
+    path: str = ""
+    """Of its pod spec in the manifest."""
+    findings: tuple[Finding, ...] = ()
     blocker: Rejection | None = None
     """Why it can run on no node at all."""
     doubts: tuple[Notice, ...] = ()
+    doubts_of_a_no: tuple[Notice, ...] = ()
 
     @property
     def home(self) -> str:
@@ -158,10 +182,24 @@ class PodSet(Struct, frozen=True, kw_only=True):
         return self.device.count * self.replicas if self.device else 0
 
 
+class Document(Frozen, frozen=True, kw_only=True):
+    """What we know of a document of any kind."""
+
+    api_version: str
+    kind: str
+    namespace: str | None
+    is_defined: bool
+    """The file has the CustomResourceDefinition of its kind."""
+    names: frozenset[str]
+    """For a custom resource that is no workload: the names in it, of which it may make objects."""
+
+
 class Workload(Struct, frozen=True, kw_only=True):
     pod_sets: tuple[PodSet, ...]
     documents: dict[Resource[Any], dict[str, Any]] = {}
     """The other objects that came with it, by their keys."""
+    all_documents: tuple[Document, ...] = ()
+    """Every document of the file, workloads too."""
     replicas: int | None = None
     """Replaces the main set's own number of replicas."""
     models: tuple[str, ...] = ()
@@ -174,3 +212,5 @@ class Workload(Struct, frozen=True, kw_only=True):
     is_pinned: bool = False
     """The manifest will get the answer's node affinity and tolerations."""
     is_held: bool = False
+    after_rollout: bool = False
+    """Take an update's old pods to be gone, although it ends them a few at a time."""

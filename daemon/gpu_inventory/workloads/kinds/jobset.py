@@ -1,9 +1,10 @@
 """JobSet: each replicated job is a role."""
 
+from gpu_inventory.core.basics.fields import Fields, unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
-from gpu_inventory.workloads.kinds.built_in import job_pods
+from gpu_inventory.workloads.kinds.built_in import JOB_TEMPLATE_FIELDS, job_counts, job_pods
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
 
 _EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
@@ -12,10 +13,32 @@ _EXCLUSIVE_DOUBT = Notice(
 )
 
 
+JOBSET_FIELDS = Fields(
+    parts={
+        "replicatedJobs": Fields(
+            "name replicas dependsOn",
+            parts={"template": JOB_TEMPLATE_FIELDS},
+            harmless={"a label": "groupName"},
+        )
+    },
+    harmless={
+        "they take effect once it runs": """coordinator failurePolicy successPolicy network
+            ttlSecondsAfterFinished""",
+        "all pods need room in the end, in any order": "startupPolicy",
+    },
+    defaults={"managedBy": ("jobset.sigs.k8s.io/jobset-controller",)},
+    for_kueue="suspend",
+    doubted="volumeClaimPolicies",
+)
+
+
 def replicated_job(job: Field, set_name: str, set_metadata: Field) -> Role:
     name, spec = job.at("name").text(), job.at("template", "spec").required()
     places = (set_metadata, job.at("template", "metadata"))
     is_exclusive = any(place.at("annotations", _EXCLUSIVE).is_set for place in places)
+    in_turn = [
+        need for need in job.at("dependsOn").entries() if need.at("status").text() != "Ready"
+    ]
     return role_of(
         spec.at("template"),
         job.at("replicas").number(1) * job_pods(spec),
@@ -24,6 +47,10 @@ def replicated_job(job: Field, set_name: str, set_metadata: Field) -> Role:
             "jobset.sigs.k8s.io/jobset-name": set_name,
             "jobset.sigs.k8s.io/replicatedjob-name": name,
         },
+        counts=job_counts(spec) if job.at("replicas").number(1) == 1 else (),
+        doubts_of_a_no=tuple(
+            unevaluated(need.path, "jobs that run in turn may share room") for need in in_turn[:1]
+        ),
         doubts=(_EXCLUSIVE_DOUBT,) if is_exclusive else (),
     )
 
@@ -33,4 +60,13 @@ def _read(document: Field, _: Surroundings) -> list[Role]:
     return [replicated_job(job, name_of(document), document.at("metadata")) for job in jobs]
 
 
-KINDS = (Kind(group="jobset.x-k8s.io", name="JobSet", plural="jobsets", read=_read),)
+KINDS = (
+    Kind(
+        group="jobset.x-k8s.io",
+        name="JobSet",
+        plural="jobsets",
+        read=_read,
+        fields=JOBSET_FIELDS,
+        name_label="jobset.sigs.k8s.io/jobset-name",
+    ),
+)

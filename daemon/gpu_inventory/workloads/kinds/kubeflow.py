@@ -1,5 +1,6 @@
 """The jobs of Kubeflow's Training Operator and MPI Operator."""
 
+from gpu_inventory.core.basics.fields import Fields
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
 
@@ -14,6 +15,43 @@ _ROLES = {
 """In the order in which they take quota."""
 
 
+_WAITS_FOR_MASTER = {
+    "requests": {"cpu": "50m", "memory": "10Mi"},
+    "limits": {"cpu": "100m", "memory": "20Mi"},
+}
+_RUNNING = "they take effect once it runs"
+_REPLICA_SPECS = Fields(
+    parts={"*": Fields("template replicas", harmless={_RUNNING: "restartPolicy"})}
+)
+_RUN_POLICY = Fields(
+    parts={"schedulingPolicy": Fields("queue", doubted="minAvailable minResources priorityClass")},
+    harmless={
+        _RUNNING: "activeDeadlineSeconds backoffLimit cleanPodPolicy ttlSecondsAfterFinished"
+    },
+    defaults={"managedBy": ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")},
+    for_kueue="suspend",
+)
+_ELASTIC = Fields(
+    harmless={
+        _RUNNING: """rdzvBackend rdzvPort rdzvHost rdzvId rdzvConf standalone nProcPerNode
+        maxRestarts""",
+        "it starts with its replicas, and is scaled later": "minReplicas maxReplicas metrics",
+    }
+)
+_FIELDS = Fields(
+    parts={
+        **{key: _REPLICA_SPECS for key, _ in _ROLES.values()},
+        "runPolicy": _RUN_POLICY,
+        "elasticPolicy": _ELASTIC,
+    },
+    harmless={
+        _RUNNING: """nprocPerNode slotsPerWorker mainContainer cleanPodPolicy successPolicy
+            enableDynamicWorker mpiImplementation sshAuthMountPath runLauncherAsWorker""",
+        "all pods need room in the end, in any order": "launcherCreationPolicy",
+    },
+)
+
+
 def _read(document: Field, _: Surroundings) -> list[Role]:
     kind = document.at("kind").text()
     key, known = _ROLES[kind]
@@ -26,6 +64,7 @@ def _read(document: Field, _: Surroundings) -> list[Role]:
         replicas = specs.at(as_written, "replicas")
         # An MPI worker with no count is none to the operator, and one to Kueue.
         is_mpi_worker = (kind, name) == ("MPIJob", "Worker")
+        waits = (kind, name) == ("PyTorchJob", "Worker") and "Master" in names
         short = name.lower()
         labels = {"job-name": name_of(document), "replica-type": short}
         labels |= {"job-role": short} if kind == "MPIJob" or name == "Master" else {}
@@ -36,11 +75,21 @@ def _read(document: Field, _: Surroundings) -> list[Role]:
                 name=name,
                 labels={f"training.kubeflow.org/{k}": value for k, value in labels.items()},
                 queued_replicas=replicas.number(1),
+                counts=[replicas] if name == "Worker" else (),
+                injected_init=_WAITS_FOR_MASTER if waits else None,
             )
         )
     return roles
 
 
 KINDS = tuple(
-    Kind(group="kubeflow.org", name=name, plural=f"{name.lower()}s", read=_read) for name in _ROLES
+    Kind(
+        group="kubeflow.org",
+        name=name,
+        plural=f"{name.lower()}s",
+        read=_read,
+        fields=_FIELDS,
+        name_label="training.kubeflow.org/job-name",
+    )
+    for name in _ROLES
 )

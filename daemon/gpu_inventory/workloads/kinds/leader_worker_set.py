@@ -1,14 +1,42 @@
 """LeaderWorkerSet: groups of a leader and its workers."""
 
+from gpu_inventory.core.basics.fields import Fields
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.workloads.field import Field
+from gpu_inventory.workloads.kinds.built_in import unavailable
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, name_of, role_of
 
 _PREFIX = "leaderworkerset.sigs.k8s.io/"
 _EXCLUSIVE_DOUBT = Notice(
     Reason.EXCLUSIVE_TOPOLOGY, "not evaluated: each of its groups wants a domain to itself"
 )
+
+
+_FIELDS = Fields(
+    "replicas rolloutStrategy",
+    parts={
+        "leaderWorkerTemplate": Fields(
+            "leaderTemplate workerTemplate size volumeClaimTemplates",
+            harmless={
+                "they take effect once it runs": (
+                    "restartPolicy persistentVolumeClaimRetentionPolicy"
+                ),
+                "it only labels the pods": "subGroupPolicy",
+            },
+        )
+    },
+    harmless={
+        "it only names the pods": "networkConfig",
+        "all pods need room in the end, in any order": "startupPolicy",
+    },
+)
+
+
+def _ends_first(spec: Field) -> int:
+    written = spec.at("rolloutStrategy", "rollingUpdateConfiguration", "maxUnavailable")
+    groups = unavailable(written, spec.at("replicas").number(1), 1)
+    return groups * spec.at("leaderWorkerTemplate", "size").number(1)
 
 
 def _read(document: Field, _: Surroundings) -> list[Role]:
@@ -46,5 +74,8 @@ KINDS = (
         plural="leaderworkersets",
         read=_read,
         queues_pods=True,
+        fields=_FIELDS,
+        name_label=f"{_PREFIX}name",
+        pods_ended_first=_ends_first,
     ),
 )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.fields import Fields, unevaluated
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.training_runtimes import (
@@ -12,12 +13,50 @@ from gpu_inventory.core.resources.training_runtimes import (
 from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.workloads.checks import check_pod_spec, check_resources
 from gpu_inventory.workloads.field import Field, merged
-from gpu_inventory.workloads.kinds.jobset import replicated_job
+from gpu_inventory.workloads.kinds.jobset import JOBSET_FIELDS, replicated_job
+from gpu_inventory.workloads.pod_fields import METADATA_FIELDS
 from gpu_inventory.workloads.role import Kind, Role, Surroundings, made_up, name_of
 
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
 _NODE = "node"
 _OLD_OVERRIDES = ("podSpecOverrides", "podTemplateOverrides")
+
+
+_RUNNING = "they configure the running pods"
+_PATCHED_JOB = Fields(
+    "name",
+    parts={"template": Fields(parts={"metadata": METADATA_FIELDS, "spec": Fields("template")})},
+)
+_PATCHED_SET = Fields(
+    parts={"metadata": METADATA_FIELDS, "spec": Fields(parts={"replicatedJobs": _PATCHED_JOB})}
+)
+_FIELDS = Fields(
+    f"runtimeRef {' '.join(_OLD_OVERRIDES)}",
+    parts={
+        "trainer": Fields(
+            "numNodes resourcesPerNode",
+            harmless={_RUNNING: "image command args env numProcPerNode"},
+        ),
+        "runtimePatches": Fields(
+            parts={"trainingRuntimeSpec": Fields(parts={"template": _PATCHED_SET})},
+            harmless={"they say who patched it": "manager time"},
+        ),
+        "labels": METADATA_FIELDS.parts["labels"],
+        "annotations": METADATA_FIELDS.parts["annotations"],
+    },
+    harmless={_RUNNING: "initializer activeDeadlineSeconds"},
+    defaults={"managedBy": ("trainer.kubeflow.org/trainjob-controller",)},
+    for_kueue="suspend",
+)
+_RUNTIME_FIELDS = Fields(
+    "podGroupPolicy",
+    parts={
+        "mlPolicy": Fields(
+            "numNodes mpi", harmless={_RUNNING: "torch jax xgboost"}, doubted="flux"
+        ),
+        "template": Fields(parts={"metadata": METADATA_FIELDS, "spec": JOBSET_FIELDS}),
+    },
+)
 
 
 def _read(document: Field, around: Surroundings) -> list[Role]:
@@ -71,6 +110,7 @@ def _roles(document: Field, runtime: Field, patches: list[tuple[str, Field]]) ->
         has_the_count = role.name == _NODE if is_mpi else is_trainer
         if has_the_count or (is_trainer and launcher_is_node):
             container = {"name": _NODE, "resources": trainer.at("resourcesPerNode").mapping()}
+            doubts += _merged_or_replaced(role.spec, trainer.at("resourcesPerNode"))
             template = merged(template, {"spec": {"containers": [container]}})
         replicas = max(1, nodes - launcher_is_node) if has_the_count else role.replicas
         check_pod_spec(Field(template["spec"], role.spec.keys))
@@ -83,9 +123,21 @@ def _roles(document: Field, runtime: Field, patches: list[tuple[str, Field]]) ->
                 metadata=template["metadata"],
                 labels=role.labels,
                 doubts=role.doubts + doubts,
+                doubts_of_a_no=role.doubts_of_a_no,
+                findings=tuple(_RUNTIME_FIELDS.findings(runtime.value, runtime.path)),
             )
         )
     return roles
+
+
+def _merged_or_replaced(spec: Field, given: Field) -> tuple[Notice, ...]:
+    """Trainer 2.3 merges the job's resources into the runtime's; earlier ones replace them."""
+    for container in spec.at("containers").entries() if given.value else ():
+        own = container.at("resources").mapping()
+        if container.at("name").text() == _NODE and merged(own, given.value) != given.value:
+            why = "whether it replaces the runtime's resources depends on Trainer's version"
+            return (unevaluated(given.path, why),)
+    return ()
 
 
 def _doubts(document: Field, runtime: Field) -> tuple[Notice, ...]:
@@ -94,4 +146,13 @@ def _doubts(document: Field, runtime: Field) -> tuple[Notice, ...]:
     return tuple(Notice(Reason.TRAINING_RUNTIME, f"not evaluated: its {key}") for key in unread)
 
 
-KINDS = (Kind(group="trainer.kubeflow.org", name="TrainJob", plural="trainjobs", read=_read),)
+KINDS = (
+    Kind(
+        group="trainer.kubeflow.org",
+        name="TrainJob",
+        plural="trainjobs",
+        read=_read,
+        fields=_FIELDS,
+        name_label="jobset.sigs.k8s.io/jobset-name",
+    ),
+)

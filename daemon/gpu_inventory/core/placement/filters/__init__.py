@@ -36,5 +36,12 @@ FILTERS = (
 )
 
 
+_SCHEDULER_ONLY = (topology_spread.prepare, pod_affinity.prepare, pod_anti_affinity.prepare)
+"""A pod with a `nodeName` goes straight to the kubelet, which checks none of these."""
+
+
 def filters_for(given: FilterInput) -> list[Filter]:
-    return [found for prepare in FILTERS if (found := prepare(given))] + closed.prepare(given)
+    applying = (
+        [f for f in FILTERS if f not in _SCHEDULER_ONLY] if given.pod_set.node_name else FILTERS
+    )
+    return [found for prepare in applying if (found := prepare(given))] + closed.prepare(given)

@@ -4,12 +4,18 @@ from collections.abc import Iterable
 from collections.abc import Set as Names
 
 from gpu_inventory.core.accounts.shelves import NodeState
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.records import Taint
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
 from gpu_inventory.core.placement.filters.base import NOBODY, Filter, FilterInput
 from gpu_inventory.core.workload.pod_sets import PodSet
+
+_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_DEFAULT_TOLERATION = unevaluated(
+    "the toleration that admission adds", "it lets a pod stay on a troubled node for 300 s"
+)
 
 
 def untolerated(pod_set: PodSet, taints: Iterable[Taint]) -> list[Taint]:
@@ -28,7 +34,10 @@ def prepare(given: FilterInput) -> Filter:
         return untolerated(given.pod_set, taints)
 
     def keep(state: NodeState, names: Names[str]) -> Names[str]:
-        return NOBODY if state.taints and barring(state) else names
+        taints = barring(state) if state.taints else []
+        if taints and all(t.effect == "NoExecute" and t.key in _FOR_A_WHILE for t in taints):
+            given.attempt.doubts_of_a_no.append(_DEFAULT_TOLERATION)
+        return NOBODY if taints else names
 
     def reason(state: NodeState) -> Rejection:
         key = barring(state)[0].key

@@ -7,8 +7,7 @@ from gpu_inventory.core.placement.filters.base import Filter, FilterInput, only
 from gpu_inventory.core.placement.filters.neighbours import bound_pods, term_matches
 from gpu_inventory.core.placement.filters.taints import untolerated
 from gpu_inventory.core.placement.rules import Balanced
-from gpu_inventory.core.resources.pod_traits import PodTerm
-from gpu_inventory.core.workload.pod_sets import Spread
+from gpu_inventory.core.resources.pod_traits import PodTerm, Spread
 
 REASON = Rejection(
     NodeReason.TOPOLOGY_SPREAD,

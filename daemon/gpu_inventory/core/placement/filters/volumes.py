@@ -1,5 +1,6 @@
 """Persistent volumes: whether a claim exists, where its volume is, and who else may use it."""
 
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
 from gpu_inventory.core.basics.rejections import Rejection, blocked
@@ -16,6 +17,7 @@ from gpu_inventory.core.resources.volumes import (
 )
 from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import VolumeUse
+from gpu_inventory.core.workload.steps.claims import is_made_by_the_file
 
 REASON = Rejection(
     NodeReason.VOLUMES,
@@ -72,6 +74,8 @@ class _Reach:
         claim = use.template or self._attempt.objects.find(
             VOLUME_CLAIMS, f"{home}/{use.name}", has_status=True
         )
+        if claim is None and is_made_by_the_file(use.name, self._attempt):
+            return
         if claim is None:
             raise _Unusable(f"there is no PersistentVolumeClaim {use.name} in {home}")
         if claim.is_lost:
@@ -82,10 +86,31 @@ class _Reach:
         pods = 1 if use.template else sum(self._given.pod_sets[i].replicas for i in sharers)
         if use.template is None:
             self._share(use.name, claim, sharers, pods)
+        self._doubt_the_rest(use, claim)
         if claim.volume:
             self._bound(use.name, claim)
         else:
             self._unbound(use.name, claim, pods)
+
+    def _doubt_the_rest(self, use: VolumeUse, claim: VolumeClaim) -> None:
+        own, doubt = self._given.pod_set, self._attempt.doubt
+        if claim.is_bound:
+            return
+        for path in claim.unevaluated:
+            doubt(unevaluated(f"{path} of the claim {use.name}"), only_lowers=True)
+        if claim.volume:
+            why = "it is not bound yet, and the volume may not suit it"
+            doubt(unevaluated(f"spec.volumeName of the claim {use.name}", why), only_lowers=True)
+        elif own.node_name:
+            why = "only the scheduler has a claim provisioned, and it is skipped"
+            doubt(unevaluated(f"{own.path}.nodeName", why), only_lowers=True)
+        stored, start = (
+            self._attempt.ledger.counted(VOLUME_CLAIMS).records,
+            f"{own.home}/{use.kept_as}",
+        )
+        self._attempt.budget.spend(len(stored) // 8 if use.kept_as else 0)
+        if use.kept_as and any(key.startswith(start) for key in stored):
+            doubt(unevaluated(f"the claim template {use.name}", "its pods get claims that exist"))
 
     def _share(self, name: str, claim: VolumeClaim, sharers: frozenset[int], pods: int) -> None:
         key, modes = f"{self._given.pod_set.home}/{name}", set(claim.access_modes)
@@ -121,6 +146,8 @@ class _Reach:
         volume: Volume | None = self._attempt.objects.find(VOLUMES, claim.volume)
         if volume is None:
             raise _Unusable(f"the PersistentVolume of {name} does not exist")
+        for path in volume.unevaluated:
+            self._attempt.doubt(unevaluated(f"{path} of the volume of {name}"), only_lowers=True)
         self._narrow(volume.terms)
         if volume.zones:
             unzoned = [Requirement(zone.key, "DoesNotExist") for zone in volume.zones]

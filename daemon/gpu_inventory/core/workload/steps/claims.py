@@ -2,21 +2,32 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Kind, Notice, Requirement
 from gpu_inventory.core.basics.rejections import blocked
 from gpu_inventory.core.basics.selectors import NAME_FIELD, NodeTerm
+from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.core.resources.claim_templates import CLAIM_TEMPLATES
-from gpu_inventory.core.resources.claims import CLAIMS, Claim, ClaimSpec, ClassRequest
+from gpu_inventory.core.resources.claims import (
+    CLAIMS,
+    MOST_DEVICES_OF_A_CLAIM,
+    Claim,
+    ClaimSpec,
+    ClassRequest,
+)
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, DeviceClass, usual_class
 from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.objects import Unread
 from gpu_inventory.core.workload.pod_sets import ClaimUse, DeviceRequest, PodSet
 
+_MOST_SHARERS = 32
+"""A claim's `reservedFor` takes 256 pods from Kubernetes 1.32, and took 32 before."""
+
 
 class _Lacking(Exception):
-    """Its text says what does not exist."""
+    """Its text says why the pod cannot have the claim."""
 
 
 def _doubt(attempt: Attempt, detail: str) -> None:
@@ -66,18 +77,41 @@ def _with_claim(pod_set: PodSet, use: ClaimUse, attempt: Attempt) -> PodSet:
     except Unread:
         _doubt(attempt, f"the {resource.kind} {use.name} cannot be read, so one device is assumed")
         return replace(pod_set, device=pod_set.device or _one_device(attempt))
+    if found is None and is_made_by_the_file(use.name, attempt):
+        return pod_set
     if found is None:
         raise _Lacking(f"there is no {resource.kind} {use.name} in {pod_set.home}")
+    if isinstance(found, Claim) and found.is_being_deleted:
+        raise _Lacking(f"the ResourceClaim {use.name} is being deleted")
+    if not use.is_template and (attempt.workload.replicas or pod_set.replicas) > _MOST_SHARERS:
+        _doubt(attempt, f"at most {_MOST_SHARERS} pods may be able to share {use.name}")
+    if pod_set.node_name and not pod_set.live_pod:
+        why = "only the scheduler allocates and reserves claims, and it is skipped"
+        attempt.doubt(unevaluated(f"{pod_set.path}.nodeName", why), only_lowers=True)
     if isinstance(found, Claim) and found.is_allocated:
         terms = found.terms or _where_devices_are(found, attempt)
         return replace(pod_set, reach=(*pod_set.reach, terms)) if terms else pod_set
     spec = found.spec if isinstance(found, Claim) else found
     if spec.unevaluated:
         _doubt(attempt, f"not evaluated: the {' and '.join(spec.unevaluated)} of {use.name}")
+    for path in spec.unknown_paths:
+        attempt.doubt(unevaluated(f"{path} of the {resource.kind} {use.name}"))
+    if sum(request.count or 0 for request in spec.requests) > MOST_DEVICES_OF_A_CLAIM:
+        raise _Lacking(
+            f"{use.name} asks for over {MOST_DEVICES_OF_A_CLAIM} devices, which no claim holds"
+        )
     for request in spec.requests:
         asked = _as_devices(request, attempt, is_shared=not use.is_template)
         pod_set = replace(pod_set, device=_both(pod_set.device, asked, attempt))
     return pod_set
+
+
+def is_made_by_the_file(name: str, attempt: Attempt) -> bool:
+    """Whether a custom resource in the file has that name in it. Its controller may make it."""
+    maker = next((d for d in attempt.workload.all_documents if name in d.names), None)
+    if maker:
+        attempt.doubt(unevaluated(f"{name}, which the file's {shorten(maker.kind, 60)} may make,"))
+    return maker is not None
 
 
 def _one_device(attempt: Attempt) -> DeviceRequest:

@@ -30,7 +30,7 @@ def ranges_of(attempt: Attempt, pod_set: PodSet) -> dict[str, tuple[RangeItem, .
 def defaults_of(attempt: Attempt, pod_set: PodSet) -> Container:
     merged = Container(requests={}, limits={})
     for limits in ranges_of(attempt, pod_set).values():
-        per_container = [limit for limit in limits if not limit.is_per_pod]
+        per_container = [limit for limit in limits if limit.type == "Container"]
         requests = {k: v for limit in per_container for k, v in limit.default_request.items()}
         defaults = {k: v for limit in per_container for k, v in limit.default.items()}
         for own, earlier in ((requests, merged.requests), (defaults, merged.limits)):

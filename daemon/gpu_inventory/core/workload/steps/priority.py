@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.rejections import blocked
@@ -25,6 +26,7 @@ def with_priority(pod_set: PodSet, attempt: Attempt) -> PodSet:
     if not name:
         name = _default_class(attempt)
         if not name:
+            _doubt_own_values(pod_set, PriorityClass(value=0), attempt)
             return replace(pod_set, priority=given or 0)
     try:
         found = _BUILT_IN.get(name) or attempt.objects.find(PRIORITY_CLASSES, name)
@@ -36,12 +38,21 @@ def with_priority(pod_set: PodSet, attempt: Attempt) -> PodSet:
     if found is None:
         blocker = blocked(NodeReason.PRIORITY_CLASS, f"there is no PriorityClass {name}")
         return replace(pod_set, priority=given or 0, blocker=blocker)
+    _doubt_own_values(pod_set, found, attempt)
     return replace(
         pod_set,
         priority=found.value if given is None else given,
         priority_class=name,
         preempts=pod_set.preempts and found.preempts,
     )
+
+
+def _doubt_own_values(pod_set: PodSet, found: PriorityClass, attempt: Attempt) -> None:
+    why = "admission refuses a pod whose own value differs from its class's"
+    if pod_set.priority not in (None, found.value):
+        attempt.doubt(unevaluated(f"{pod_set.path}.priority", why), only_lowers=True)
+    if pod_set.preemption_policy and pod_set.preempts != found.preempts:
+        attempt.doubt(unevaluated(f"{pod_set.path}.preemptionPolicy", why), only_lowers=True)
 
 
 def _default_class(attempt: Attempt) -> str:

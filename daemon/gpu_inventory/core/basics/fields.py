@@ -1,0 +1,110 @@
+"""What we know of an object's fields. A field that is in no list makes an answer inexact."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import translate
+from functools import cached_property
+from itertools import islice
+from typing import Literal, TypeAlias
+
+from gpu_inventory.core.basics.gates import Gate
+from gpu_inventory.core.basics.reasons import Reason
+from gpu_inventory.core.basics.records import Frozen, Notice
+from gpu_inventory.core.basics.text import shorten
+
+When: TypeAlias = Literal["always", "queued", "unqueued"]
+
+_UNSET: tuple[object, ...] = (None, False, "", [])
+
+
+class Finding(Frozen, frozen=True):
+    """A field that is set, and that an exact answer cannot simply pass over."""
+
+    path: str
+    gate: Gate | None = None
+    """With one, the field is evaluated, but counts only where the gate is on."""
+    when: When = "always"
+    """Whether it matters only with Kueue, or only without."""
+
+
+def unevaluated(path: str, why: str = "") -> Notice:
+    detail = f"{shorten(path, 400)} is not evaluated"
+    return Notice(Reason.UNEVALUATED, f"{detail}: {why}" if why else detail)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The fields of one type. Each list is a string of names with spaces between them."""
+
+    evaluated: str = ""
+    parts: Mapping[str, "Fields | KnownKeys"] = field(default_factory=dict)
+    """Evaluated as far as their own lists say. `*` stands for every key of a map."""
+    harmless: Mapping[str, str] = field(default_factory=dict)
+    """By the reason why they cannot change an answer."""
+    defaults: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    """Harmless with one of these values."""
+    gated: Mapping[str, Gate] = field(default_factory=dict)
+    """Evaluated fields, or `field=value`, that need a feature gate."""
+    for_kueue: str = ""
+    """Kueue sets these itself, so they matter only where it does not manage the workload."""
+    doubted: str = ""
+    """Known, and not evaluated. They are treated as unknown ones are."""
+
+    @cached_property
+    def passed(self) -> frozenset[str]:
+        return frozenset(" ".join([self.evaluated, *self.harmless.values()]).split())
+
+    @property
+    def listed(self) -> frozenset[str]:
+        return self.passed.union(
+            self.parts, self.defaults, f"{self.for_kueue} {self.doubted}".split()
+        )
+
+    def findings(self, value: object, path: str) -> Iterator[Finding]:
+        """For one object of this type, or a list of them."""
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self.findings(item, f"{path}[{index}]")
+        for name, item in value.items() if isinstance(value, Mapping) else ():
+            if (name in self.passed and not self.gated) or item in _UNSET:
+                continue
+            if gate := self.gated.get(
+                f"{name}={item}" if type(item) is str else ""
+            ) or self.gated.get(name):
+                yield Finding(f"{path}.{name}", gate)
+            if part := self.parts.get(name) or self.parts.get("*"):
+                yield from part.findings(item, f"{path}.{name}")
+            elif name not in self.passed and item not in self.defaults.get(name, ()):
+                is_kueues = name in self.for_kueue.split()
+                yield Finding(f"{path}.{name}", when="unqueued" if is_kueues else "always")
+
+
+@dataclass(frozen=True)
+class KnownKeys:
+    """Labels or annotations. Only those under the given domains are anybody's but the user's."""
+
+    domains: Mapping[str, When]
+    """Each covers its subdomains too."""
+    evaluated: str
+    """Globs, with spaces between them."""
+    harmless: Mapping[str, str]
+
+    @cached_property
+    def _passed(self) -> re.Pattern[str]:
+        globs = " ".join([self.evaluated, *self.harmless.values()]).split()
+        return re.compile("|".join(map(translate, globs)))
+
+    @cached_property
+    def _domain(self) -> re.Pattern[str]:
+        return re.compile(rf"(?:[^/]*\.)?({'|'.join(map(re.escape, self.domains))})/")
+
+    def findings(self, value: object, path: str) -> Iterator[Finding]:
+        for key in value if isinstance(value, Mapping) else ():
+            if (match := self._domain.match(str(key)[:320])) and not self._passed.match(key):
+                yield Finding(f"{path}.{key}", when=self.domains[match[1]])
+
+
+def unevaluated_paths(fields: Fields, value: object, path: str) -> tuple[str, ...]:
+    """For a cluster's object, whose gated fields the API server has evidently kept."""
+    return tuple(islice((f.path for f in fields.findings(value, path) if not f.gate), 3))

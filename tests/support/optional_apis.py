@@ -1,0 +1,31 @@
+"""A simulated server that serves every API, and may forbid some."""
+
+from collections import Counter
+
+from aiohttp import web
+
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.demo.server import status
+from tests.support.daemons import store_of
+from tests.support.objects import node
+
+
+def with_every_api(*objects):
+    store = store_of(node("n"), *objects)
+    store.served = {r.group: r.versions[0] for r in RESOURCES if r.group}
+    return store
+
+
+class Front:
+    """Counts the requests for each resource, and refuses those for the forbidden ones."""
+
+    def __init__(self, *forbidden):
+        self.requests, self.forbidden = Counter(), set(forbidden)
+
+    @web.middleware
+    async def middleware(self, request, handler):
+        resource = request.path.rpartition("/")[2]
+        self.requests[resource] += 1
+        if resource in self.forbidden:
+            return web.json_response(status(403, "Forbidden", "no"), status=403)
+        return await handler(request)
