@@ -13,7 +13,7 @@ from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.workloads.text import parse_manifest
 
 # Text that kubectl would read as a number or as a yes or no, where PyYAML would not.
-_NEEDS_QUOTES = re.compile(r"[-+.]?\d|[yYnN]$")
+_NEEDS_QUOTES = re.compile(r"[-+]?\.?[\d_]|[yYnN]$")
 
 
 def read_manifest(name: str) -> dict[str, Any]:

@@ -27,11 +27,15 @@ class _StreamingLoader(Loader):
         node = super().compose_node(parent, index)
         self._depth -= 1
         if self._depth == 2 and self._in_items and isinstance(parent, yaml.SequenceNode):
-            self.aliased_values = 0
+            self.aliased_values = self.aliased_characters = 0
             head = {k.value: v.value for k, v in self._root.value if isinstance(v, yaml.ScalarNode)}
             self._on_item(self.construct_document(node), head)
             return _TAKEN
         return node
+
+    def compose_document(self) -> Any:
+        self.aliased_values = self.aliased_characters = 0
+        return super().compose_document()
 
     def _enter_top_level(self, root: Any, index: Any) -> None:
         self._root, self._in_items = root, getattr(index, "value", None) == "items"

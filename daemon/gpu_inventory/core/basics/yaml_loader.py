@@ -4,7 +4,7 @@ Errors give a line and never quote the file, which may hold secrets.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +18,7 @@ from gpu_inventory.core.basics.errors import InputError
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000
+MAX_ALIASED_CHARACTERS = 1 << 20
 
 _TAG = "tag:yaml.org,2002:"
 # Timestamps and base-60 numbers stay text, as they do for kubectl.
@@ -39,29 +40,33 @@ _SCALARS = {
 class Loader(Composer, CParser, SafeConstructor, BaseResolver):
     """libyaml parses. Its own composer is left out, since deep nesting would crash it."""
 
+    kept_tags: Collection[str] = ()
+
     def __init__(self, stream: Any, *, unique_keys: bool = True) -> None:
         CParser.__init__(self, stream)
         Composer.__init__(self)
         SafeConstructor.__init__(self)
         BaseResolver.__init__(self)
-        self.aliased_values = 0
+        self.aliased_values = self.aliased_characters = 0
         self._unique_keys = unique_keys
         self._path: list[Any] = []
-        self._values = self._deepest = 0
-        self._extents: dict[str, tuple[int, int]] = {}
-        """By anchor: how many values it stands for, and how many levels."""
+        self._values = self._characters = self._deepest = 0
+        self._extents: dict[str, tuple[int, int, int]] = {}
+        """By anchor: how many values, characters and levels it stands for."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event: Any = self.peek_event()
         if isinstance(event, yaml.AliasEvent):
             self._expand(event)
             return super().compose_node(parent, index)
-        event.tag = None  # To kubectl, too, a tag builds no object.
+        if event.tag not in self.kept_tags:
+            event.tag = None  # To kubectl, too, any other tag builds no object.
         self._values += 1
         if type(event) is yaml.ScalarEvent and not event.anchor:
+            self._characters += len(event.value)
             return self.compose_scalar_node(None)  # type: ignore[arg-type]
         if isinstance(parent, yaml.MappingNode) and index is None and not event.anchor:
-            raise _error("a key must be plain text; is this an unrendered template?", event)
+            raise error_at("a key must be plain text; is this an unrendered template?", event)
         return self._compose_measured(parent, index, event)
 
     def _compose_measured(self, parent: Any, index: Any, event: Any) -> Any:
@@ -69,33 +74,47 @@ class Loader(Composer, CParser, SafeConstructor, BaseResolver):
         self._extents.pop(event.anchor, None)
         self._path.append(index)
         values, deepest, self._deepest = self._values, self._deepest, 0
+        characters = self._characters
+        self._characters += len(getattr(event, "value", ""))
         self._reach(0, event)
         node = super().compose_node(parent, index)
         if self._unique_keys and isinstance(node, yaml.MappingNode):
-            self._check_keys(node)
+            self.check_keys(node)
         self._path.pop()
         if event.anchor:
             levels = self._deepest - len(self._path)
-            self._extents[event.anchor] = (self._values - values + 1, levels)
+            self._extents[event.anchor] = (
+                self._values - values + 1,
+                self._characters - characters,
+                levels,
+            )
         self._deepest = max(self._deepest, deepest)
         return node
 
     def _expand(self, event: Any) -> None:
         if event.anchor not in self._extents or event.anchor not in self.anchors:
-            raise _error("an alias has no anchor before it; quote text that starts with *", event)
-        values, levels = self._extents[event.anchor]
+            raise error_at("an alias has no anchor before it; quote text that starts with *", event)
+        values, characters, levels = self._extents[event.anchor]
         self._values += values
         self.aliased_values += values
         if self.aliased_values > MAX_ALIASED_VALUES:
-            raise _error(f"aliases expand to over {MAX_ALIASED_VALUES} values; use fewer", event)
+            raise error_at(f"aliases expand to over {MAX_ALIASED_VALUES} values; use fewer", event)
+        self._characters += characters
+        self.aliased_characters += characters
+        if self.aliased_characters > MAX_ALIASED_CHARACTERS:
+            raise error_at(
+                f"aliases expand to over {MAX_ALIASED_CHARACTERS >> 20} MiB; use fewer", event
+            )
         self._reach(levels, event)
 
     def _reach(self, more_levels: int, event: Any) -> None:
         self._deepest = max(self._deepest, len(self._path) + more_levels)
         if self._deepest > MAX_DEPTH:
-            raise _error(f"it nests deeper than {MAX_DEPTH} levels, as no real object does", event)
+            raise error_at(
+                f"it nests deeper than {MAX_DEPTH} levels, as no real object does", event
+            )
 
-    def _check_keys(self, node: yaml.MappingNode) -> None:
+    def check_keys(self, node: yaml.MappingNode) -> None:
         seen = set()
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
@@ -107,12 +126,8 @@ class Loader(Composer, CParser, SafeConstructor, BaseResolver):
                     if s is not None
                 ]
                 path = "".join([*steps, f".{key.value}"]).removeprefix(".")
-                raise _error(f"{path} is given twice; keep one, or put --- between objects", key)
+                raise error_at(f"{path} is given twice; keep one, or put --- between objects", key)
             seen.add(key.value)
-
-    def compose_document(self) -> Any:
-        self.aliased_values = 0
-        return super().compose_document()
 
 
 def _integer(loader: Loader, node: yaml.ScalarNode) -> int:
@@ -131,7 +146,7 @@ Loader.yaml_constructors = SafeConstructor.yaml_constructors | {
 }
 
 
-def _error(detail: str, place: Any) -> InputError:
+def error_at(detail: str, place: Any) -> InputError:
     return InputError(f"line {place.start_mark.line + 1}: {detail}")
 
 
