@@ -4,6 +4,7 @@ import csv
 import time
 
 from benchmarks.measure import report, until_live
+from gpu_inventory.core.audit import PROOF_SECONDS
 from tests.support.control_plane import ControlPlane
 from tests.support.daemons import spawn
 from tests.support.objects import affinity, node, pod
@@ -37,8 +38,6 @@ def run(folder, traces):
         plane.create(*nodes)
         plane.start_scheduler()
         bound = plane.schedule(pods[:FILL_PODS])
-        for waiting in (raw for raw in pods[:FILL_PODS] if raw["metadata"]["name"] not in bound):
-            plane.delete(waiting)
         report("nodes", len(nodes))
         report("pods that the scheduler bound", len(bound))
         with spawn(
@@ -46,6 +45,12 @@ def run(folder, traces):
         ) as daemon:
             until_live(daemon)
             client, compared, placed = daemon.client, 0, 0
+            time.sleep(PROOF_SECONDS + 15)  # The pods that got no node must raise no alarm.
+            assert not client.inventory()["contexts"][0]["warnings"]
+            report("unschedulable pods, none of which the audit disputes", FILL_PODS - len(bound))
+            for raw in pods[:FILL_PODS]:
+                if raw["metadata"]["name"] not in bound:
+                    plane.delete(raw)
             totals = client.inventory()["totals"]
             models = {
                 entry["name"]: entry["accelerators"][0]["model"]

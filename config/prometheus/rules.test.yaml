@@ -138,3 +138,18 @@ tests:
       - expr: sum(sum_over_time(label:gpu_inventory_used_devices:sum[1h])) / 60
         eval_time: 1h
         exp_samples: [{value: 4}]
+
+  - name: the scheduler disagrees, and the kubelets do not
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_disagreements{context="a", source="scheduler"}', values: 2x10}
+      - {series: 'gpu_inventory_disagreements{context="a", source="kubelet"}', values: 0x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GpuInventoryClusterDisagrees}
+      - eval_time: 6m
+        alertname: GpuInventoryClusterDisagrees
+        exp_alerts:
+          - exp_labels: {severity: warning, context: a, source: scheduler}
+            exp_annotations:
+              summary: In a, a scheduler refuses pods where we see room.
+              runbook_url: docs/runbook.md#gpuinventoryclusterdisagrees

@@ -77,6 +77,14 @@ groups:
           summary: "Pods in {{ $labels.context }} wait for {{ $labels.resource }} while {{ $value }} are free."
           runbook_url: docs/runbook.md#gpuinventorypendingwhilefree
 
+      - alert: GpuInventoryClusterDisagrees
+        expr: max by (context, source) (gpu_inventory_disagreements) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "In {{ $labels.context }}, a {{ $labels.source }} refuses pods where we see room."
+          runbook_url: docs/runbook.md#gpuinventoryclusterdisagrees
+
       - alert: GpuInventoryReloadFailed
         expr: gpu_inventory_config_last_reload_successful == 0
         for: 5m

@@ -1,12 +1,15 @@
 """What autoscalers allow, from made-up objects in their documented forms. No autoscaler is run."""
 
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import pytest
 import yaml
 
+from gpu_inventory.core.devices.naming import INSTANCE_TYPE
+from gpu_inventory.core.growth import karpenter
 from tests.support.answers import client_of, cluster, reasons
-from tests.support.objects import GPU, ledger_of, node, pod, taint, thing
+from tests.support.objects import GPU, ledger_of, node, pod, put, taint, thing
 
 POOL = {
     "name": "h100",
@@ -124,3 +127,63 @@ def test_cluster_autoscalers_group_has_the_shape_of_a_member(status, possible):
     )
     assert growth(client, "H100", 8, replicas=3)[:2] == (possible, "cluster-autoscaler")
     assert growth(client, "H100", 8, replicas=4)[0] in (False, None)
+
+
+@pytest.mark.parametrize(
+    ("waiting", "gpus", "possible"),
+    [
+        ([pod(f"p{i}", None, 8) for i in range(2)], 8, True),
+        ([pod(f"p{i}", None, 8) for i in range(3)], 8, False),
+        ([pod(f"p{i}", None, 1) for i in range(23)], 1, True),
+        ([pod(f"p{i}", None, 1) for i in range(17)], 8, False),
+        ([pod(f"p{i}", None, 9) for i in range(3)], 8, True),
+        ([pod(f"p{i}", None, 8, nodeSelector={"pool": "other"}) for i in range(3)], 8, True),
+        ([pod(f"p{i}", None, 8, schedulingGates=[{"name": "q"}]) for i in range(3)], 8, True),
+    ],
+)
+def test_pods_that_wait_already_and_could_use_the_pool_come_first(waiting, gpus, possible):
+    client = cluster(node("cpu", 0, None), *waiting, node_pools=[POOL])
+    assert growth(client, "H100", gpus)[0] is possible
+
+
+def test_waiting_pods_are_charged_to_one_pool_only():
+    other = POOL | {"name": "other", "labels": POOL["labels"] | {"pool": "other"}}
+    waiting = [pod(f"p{i}", None, 8) for i in range(3)]
+    client = cluster(node("cpu", 0, None), *waiting, node_pools=[POOL, other])
+    assert growth(client, "H100", 8, replicas=3)[0] is True
+
+
+def g5_pool(*types, conditions=(), **template):
+    requirements = [{"key": INSTANCE_TYPE, "operator": "In", "values": list(types)}]
+    status = {"conditions": [{"type": "Ready", "status": "True"}, *conditions]}
+    labels = {"karpenter.sh/nodepool": "g5", INSTANCE_TYPE: "g5.2xlarge"}
+    spec = {"template": {"spec": {"requirements": requirements, **template}}}
+    member = node(
+        "m", 1, "NVIDIA-A10G", labels=labels, resources={"cpu": 8}, taints=[taint("starting")]
+    )
+    return cluster(member, thing("NodePool", "g5", spec=spec, status=status))
+
+
+def test_karpenter_may_add_a_larger_type_and_only_the_pools_own_taints_count():
+    assert growth(g5_pool("g5.2xlarge"), "A10G", 1)[0] is True
+    assert growth(g5_pool("g5.2xlarge", taints=[taint("team")]), "A10G", 1)[0] is False
+    by_size = [
+        growth(g5_pool("g5.2xlarge", more), "A10G", 1, cpu=24)[0]
+        for more in ("g5.xlarge", "g5.8xlarge")
+    ]
+    assert by_size == [False, True]
+
+
+def test_a_pool_whose_nodes_fail_to_join_may_or_may_not_grow():
+    failing = [{"type": "NodeRegistrationHealthy", "status": "False"}]
+    assert growth(g5_pool("g5.2xlarge", conditions=failing), "A10G", 1)[0] is None
+
+
+def test_a_nodes_change_works_out_only_its_own_pool_again():
+    pools = [node_pool() | {"metadata": {"name": f"p{i}"}} for i in range(100)]
+    ledger = ledger_of(node("cpu", 0, None), *pools)
+    client = client_of(a=ledger)
+    assert headroom(client) == [("H100", None)]
+    put(ledger, node("new", labels={"karpenter.sh/nodepool": "p7"}))
+    with patch.object(karpenter, "_pools", wraps=karpenter._pools) as work:
+        assert (headroom(client), work.call_count) == ([("H100", None)], 1)

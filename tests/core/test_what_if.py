@@ -16,7 +16,7 @@ from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.placement.search import search
 from gpu_inventory.core.resources import BY_KIND, volumes
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.whatif.kept import KeptScenario
 from gpu_inventory.core.whatif.scenario import Removal

@@ -141,7 +141,7 @@ class ControlPlane:
             lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"), 180
         )
 
-    def start_scheduler(self):
+    def start_scheduler(self, **more):
         self.scheduler_port = reserve_port()
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -149,7 +149,7 @@ class ControlPlane:
             "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 2000, "burst": 2000},
             "leaderElection": {"leaderElect": False},
         }
-        (self.folder / "scheduler.yaml").write_text(yaml.safe_dump(config))
+        (self.folder / "scheduler.yaml").write_text(yaml.safe_dump(config | more))
         self._start(
             "kube-scheduler",
             *f"""--config=scheduler.yaml --bind-address=127.0.0.1

@@ -8,7 +8,7 @@ from gpu_inventory.core.accounts.sheet import Cause
 from gpu_inventory.core.basics.records import Kind, Notice, Taint
 from gpu_inventory.core.basics.status import Failure, State
 from gpu_inventory.core.resources.owners import Owner
-from gpu_inventory.core.resources.pods import Waiting
+from gpu_inventory.core.resources.pod_records import Waiting
 
 
 class Answer(Struct):

@@ -22,6 +22,7 @@ from gpu_inventory.core.basics.errors import listing
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Notice, RowKey
 
+_MOST_AUDITED = 5
 _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 
 
@@ -121,7 +122,8 @@ def missing(context: ContextState) -> list[Missing]:
 def context_notices(context: ContextState) -> list[Notice]:
     compute = partial(ledger_notices, context.ledger, usage_known=context.usage_known)
     own = context.cached("notices", compute) if context.has_view else []
-    return [*context.notices, *own]
+    audited = [doubt for each in context.avoided for doubt, _ in each.doubts[:_MOST_AUDITED]]
+    return [*context.notices, *own, *audited]
 
 
 def _chosen_rows(context: ContextState, models: Sequence[str]) -> list[ContextRow]:

@@ -1,5 +1,6 @@
 """One context's answer to a fit, worked out or remembered."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.fit import Fit, fit
 from gpu_inventory.core.growth.pools import Pools
+from gpu_inventory.core.placement.avoiding import Avoided
 from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.objects import Wanted
@@ -43,12 +45,21 @@ class Judge(NamedTuple):
         if context.state != "live":
             return self._unknown(context, not_live(context))
         pools = context.pools if self.grows or self.question.grow else None
-        compute = partial(self._live, context, pools, explains=explains)
+        avoided = context.avoided
+        compute = partial(self._live, context, pools, avoided, explains=explains)
         if self.question.key is None:
             return compute()
-        return context.cached((self.question.key, explains, self.holds_doubt, pools), compute)
+        key = (self.question.key, explains, self.holds_doubt, pools, avoided)
+        return context.cached(key, compute)
 
-    def _live(self, context: ContextState, pools: Pools | None, *, explains: bool) -> JudgedContext:
+    def _live(
+        self,
+        context: ContextState,
+        pools: Pools | None,
+        avoided: Sequence[Avoided],
+        *,
+        explains: bool,
+    ) -> JudgedContext:
         question, ledger = self.question, context.ledger
         workload, wanted = question.workload, set[Wanted]()
         if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
@@ -59,6 +70,7 @@ class Judge(NamedTuple):
                 context.kept,
                 workload,
                 pools=pools,
+                avoided=avoided,
                 search_steps=self.search_steps,
                 explains=explains,
             )

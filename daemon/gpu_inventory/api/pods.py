@@ -8,7 +8,7 @@ from gpu_inventory.api.queries import PodsQuery
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.accounts.pending import in_devices, wanted_by
 from gpu_inventory.core.basics.text import is_glob, matches
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 
 
 def pods(fleet_state: FleetState, query: PodsQuery) -> bodies.Pods:

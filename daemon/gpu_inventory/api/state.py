@@ -2,21 +2,24 @@
 
 import secrets
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from msgspec import UNSET, UnsetType
 
 from gpu_inventory.api.context_names import display_names
 from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.audit import REFUSAL_SECONDS, Audit, refusing_nodes
 from gpu_inventory.core.basics.errors import InputError, listing
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Evidence, Failure, State
 from gpu_inventory.core.basics.text import matches
 from gpu_inventory.core.growth.cluster_autoscaler import is_status_old
+from gpu_inventory.core.growth.karpenter import KarpenterPools
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
 from gpu_inventory.core.holds.registry import HoldRegistry
+from gpu_inventory.core.placement.avoiding import Avoided
 from gpu_inventory.core.whatif.kept import KeptScenario
 
 T = TypeVar("T")
@@ -48,6 +51,7 @@ class ContextState:
         self.ledger = ledger
         self.kept = KeptScenario(ledger)
         """The ledger with the room that holds keep."""
+        self.audit = Audit(ledger)
         self.evidence = evidence or Evidence()
         self.now: float | None = None
         """The time of asking. A dump has none, and no age."""
@@ -55,6 +59,7 @@ class ContextState:
         self.display_name: str | UnsetType = UNSET
         self._memo = Memo()
         self._pools_memo = Memo()
+        self._karpenter = KarpenterPools(ledger)
 
     @property
     def state(self) -> State:
@@ -86,8 +91,37 @@ class ContextState:
         is_old = is_status_old(ledger, time.time())
         version = [ledger.revisions[resource] for resource in SOURCES]
         return self._pools_memo.get(
-            (*version, is_old), None, lambda: Pools(ledger, is_status_old=is_old)
+            (*version, is_old), None, lambda: Pools(ledger, self._karpenter, is_status_old=is_old)
         )
+
+    @property
+    def refusing(self) -> Avoided | None:
+        if not self.ledger.pods.refusals:
+            return None
+        return refusing_nodes(self.ledger, self._refusals_since())
+
+    @property
+    def avoided(self) -> tuple[Avoided, ...]:
+        return tuple(filter(None, (self.audit.avoided, self.refusing)))
+
+    def keep_up(self) -> Iterator[None]:
+        """A daemon's work between requests, with a pause after each piece."""
+        refusals, before = self.ledger.pods.refusals, self.audit.avoided
+        old = [name for name, one in refusals.items() if one.at < self._refusals_since()]
+        for name in old:
+            del refusals[name]
+        if self.state == "live":
+            self.audit.step(self.now or 0)
+        else:
+            self.audit.reset()
+        if old or before != self.audit.avoided:
+            self.ledger.on_change()
+        yield from self._karpenter.prepare()
+
+    def _refusals_since(self) -> str:
+        """A dump has no time of asking, and forgets none."""
+        since = time.gmtime(time.time() - REFUSAL_SECONDS)
+        return "" if self.now is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", since)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         return self._memo.get(

@@ -11,7 +11,7 @@ from gpu_inventory.api.queries import UsageQuery
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.records import Kind, Pairs, RowKey
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 
 _Entries = dict[tuple[str | None, str, Kind], bodies.UsageEntry]
 

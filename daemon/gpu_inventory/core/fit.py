@@ -1,5 +1,7 @@
 """A fit in one context, from start to end: prepare, admit, place; then explain and grow."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,13 +14,13 @@ from gpu_inventory.core.explain.in_the_way import in_the_way
 from gpu_inventory.core.growth.growth import Growth, growth_for
 from gpu_inventory.core.growth.pools import Pools
 from gpu_inventory.core.holds.room import clear_of_other_holds
+from gpu_inventory.core.placement.avoiding import Avoided, search_avoiding
 from gpu_inventory.core.placement.doubts import add_context_doubts
 from gpu_inventory.core.placement.models import usable_rows
 from gpu_inventory.core.placement.place import most_replicas
 from gpu_inventory.core.placement.preemption import (
     doubt_if_it_could_preempt,
     scenario_for,
-    search_with_evictions,
 )
 from gpu_inventory.core.placement.result import SetFit, set_fit
 from gpu_inventory.core.placement.rules import UNLIMITED
@@ -58,6 +60,7 @@ def fit(
     workload: Workload,
     *,
     pools: Pools | None = None,
+    avoided: Sequence[Avoided] = (),
     search_steps: int = SEARCH_STEPS,
     explains: bool = True,
 ) -> Fit:
@@ -65,7 +68,7 @@ def fit(
 
     def one(variant: Workload) -> Fit:
         attempt = Attempt.start(kept, variant, search_steps)
-        result = _fit(attempt, pools, explains=explains)
+        result = _fit(attempt, pools, avoided, explains=explains)
         can_begin = result.max_replicas or any(each.ended_first for each in attempt.rollouts)
         if result.fits or not (attempt.rollouts and can_begin):
             return result
@@ -94,7 +97,9 @@ def _resources_to_try(kept: KeptScenario, workload: Workload, pools: Pools | Non
     return present or sorted(pools.resources if pools else ())[:1]
 
 
-def _fit(attempt: Attempt, pools: Pools | None, *, explains: bool) -> Fit:
+def _fit(
+    attempt: Attempt, pools: Pools | None, avoided: Sequence[Avoided], *, explains: bool
+) -> Fit:
     workload = attempt.workload
 
     # Prepare: what the API server fills in.
@@ -105,7 +110,7 @@ def _fit(attempt: Attempt, pools: Pools | None, *, explains: bool) -> Fit:
 
     # Place.
     attempt.scenario = scenario_for(attempt, pod_sets)
-    result, victims, roomiest = search_with_evictions(attempt, pod_sets, main)
+    result, victims, roomiest = search_avoiding(attempt, pod_sets, main, avoided)
     has_room = result.placement.fits
     if workload.is_held and has_room and not victims:
         safe = clear_of_other_holds(attempt, result, main)

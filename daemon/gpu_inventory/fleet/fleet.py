@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Self
 
 import structlog
@@ -125,7 +126,7 @@ class Fleet:
                 try:
                     watcher.refresh(self._env.now())
                     watcher.start_what_matters()
-                    for _ in watcher.context.ledger.settle():
+                    for _ in chain(watcher.context.ledger.settle(), watcher.context.keep_up()):
                         await asyncio.sleep(0)
                 except Exception:
                     log.exception("upkeep failed by a bug", context=watcher.spec.name)

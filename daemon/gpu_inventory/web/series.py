@@ -82,6 +82,10 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
         "Ready nodes that should offer accelerators, and offer none.",
         ("context", "model"),
     ),
+    "disagreements": (
+        "Pods that the scheduler refuses where we see room, and nodes that refuse their devices.",
+        ("context", "source"),
+    ),
     "holds_total": ("Holds that have ended or were refused.", ("outcome",)),
     "context_up": ("1 while the context is live.", ("context",)),
     "context_state": ("1 for the context's present state.", ("context", "state")),
@@ -143,6 +147,9 @@ class Scrape(Collector):
             unit = UNITS[context.ledger.kind_of(resource)]
             self._add(f"pending_{unit}", entry.count, name, resource)
             self._add(f"gated_{unit}", entry.gated, name, resource)
+        refusing = context.refusing
+        self._add("disagreements", context.audit.pods, name, "scheduler")
+        self._add("disagreements", len(refusing.doubts) if refusing else 0, name, "kubelet")
         self._add_causes(context)
         self._add_labels(context)
         if options.per_namespace:

@@ -12,7 +12,7 @@ from gpu_inventory.core.devices.model_names import SHARED, UNKNOWN
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS, Claim, DeviceId
 from gpu_inventory.core.resources.nodes import Node
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.slices import SLICES, Device
 from gpu_inventory.core.resources.spec import StoreOf
 from gpu_inventory.core.resources.taint_rules import TAINT_RULES

@@ -71,6 +71,7 @@ class Ledger:
     def replace(self, resource: Resource[Any], store: Store[Any]) -> int:
         """Swap in a store that was built aside. Returns how many records differ."""
         old, new = self.stores[resource].records, store.records
+        store.take_over(self.stores[resource])
         self.stores.made[resource] = store
         differing = [key for key, record in new.items() if old.get(key) != record]
         differing += [key for key in old if key not in new]

@@ -10,7 +10,8 @@ from gpu_inventory.core.basics.records import Frozen, RowKey
 from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.resources.claims import CLAIMS
 from gpu_inventory.core.resources.nodes import Node
-from gpu_inventory.core.resources.pods import PODS, Pod
+from gpu_inventory.core.resources.pod_records import Pod
+from gpu_inventory.core.resources.pods import PODS
 from gpu_inventory.core.resources.slices import SLICES
 from gpu_inventory.core.resources.spec import StoreOf
 

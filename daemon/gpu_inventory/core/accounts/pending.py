@@ -1,5 +1,6 @@
 """What the pods that have no node ask for."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpu_inventory.core.accounts.ledger import Ledger
@@ -8,6 +9,7 @@ from gpu_inventory.core.basics.records import Requests
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.resources.claims import CLAIMS
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.pod_traits import NodeChoice
 
 
@@ -21,10 +23,13 @@ class Asked(NamedTuple):
     choice: NodeChoice | None
 
 
-def asked_for(ledger: Ledger) -> list[Asked]:
-    found = []
+def asked_for(ledger: Ledger, without: Iterable[Pod] = ()) -> list[Asked]:
+    found, demands = [], dict(ledger.pods.demands)
+    for pod in without:
+        if pod.detail and pod.detail.waiting:
+            tally(demands, pod.detail.demand, -1)
     claimed: set[str] = set()
-    for demand, pods in sorted(ledger.pods.demands.items(), key=lambda item: item[0].gated):
+    for demand, pods in sorted(demands.items(), key=lambda item: item[0].gated):
         for resource, each in in_devices(ledger, demand.accelerators):
             found.append(Asked(resource, each, pods, demand.gated, demand.choice))
         for key in set(demand.claims) - claimed:  # A claim that pods share counts once.

@@ -10,7 +10,7 @@ from gpu_inventory.core.devices import sharing
 from gpu_inventory.core.devices.catalog import ResourceRule
 from gpu_inventory.core.devices.naming import Naming, Offer
 from gpu_inventory.core.devices.sharing import WHOLE_CARD
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 
 
 def add_plugin_rows(sheet: Sheet, naming: Naming, used: Mapping[str, int]) -> None:

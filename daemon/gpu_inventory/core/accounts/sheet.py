@@ -10,7 +10,7 @@ from gpu_inventory.core.basics.records import Model, Notice, Pairs, Requests, Ro
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.sharing import CardLeft
 from gpu_inventory.core.resources.nodes import Node
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 
 Cause: TypeAlias = Literal[
     "cordoned",

@@ -15,7 +15,8 @@ def pending_and_competing(
     if resource is None or not ledger.pods.demands:
         return 0, 0
     names = {resource, counted_as(ledger, resource)}
-    waiting = [asked for asked in asked_for(ledger) if asked.resource in names and not asked.gated]
+    others = asked_for(ledger, without=attempt.own_pods.values())
+    waiting = [asked for asked in others if asked.resource in names and not asked.gated]
     index = ledger.view.index
     # Nodes that agree in their taints and their size are the same to a pod that may select them.
     alike: dict[tuple[object, int], list[str]] = {}

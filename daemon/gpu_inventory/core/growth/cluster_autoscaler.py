@@ -49,6 +49,7 @@ def autoscaler_pools(ledger: Ledger, *, is_old: bool) -> Iterator[Pool]:
                 name=name,
                 shape=shape_of(member) if member else None,
                 may_add=group.may_add,
+                coming=max(0, group.target - len(members)),
                 hindrance=group.hindrance
                 if member
                 else "it has no node to tell its shape; add it to node_pools",

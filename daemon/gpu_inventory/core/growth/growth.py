@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.node_view import NodeView, build_view
 from gpu_inventory.core.basics.quantity import ceil_div
-from gpu_inventory.core.basics.selectors import HOSTNAME, satisfies
+from gpu_inventory.core.basics.selectors import HOSTNAME
 from gpu_inventory.core.growth.pools import Pools
-from gpu_inventory.core.growth.shapes import Pool, Shape, Source, new_node
+from gpu_inventory.core.growth.shapes import Pool, Shape, Source, new_node, suited
+from gpu_inventory.core.growth.waiting import shares_taken
 from gpu_inventory.core.placement.preemption import asked_evictions, scenario_for
 from gpu_inventory.core.placement.search import SearchResult, search
 from gpu_inventory.core.resources.spec import Resource, S, Stores
@@ -18,6 +19,7 @@ from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
 _MOST_TRIED_NODES = 128
+_TOO_MANY = "the pools are too many to try with this workload"
 _NO_OBJECTS = Stores()
 
 
@@ -46,41 +48,91 @@ def growth_for(
             possible=False, source=pools.source, detail="admission refuses it, with any nodes"
         )
     attempt.scenario = scenario_for(attempt, pod_sets, asked_evictions(attempt, pod_sets))
-    found = []
-    for pool in pools.pools:
-        try:
-            found.append(_with_pool(attempt, pod_sets, main, pool))
-        except TooCostly:
-            detail = "the pools are too many to try with this workload"
-            found.append(Growth(possible=None, source=pool.source, detail=detail))
-            break
+    found: dict[int, Growth] = {}
+    try:
+        for index, pool in enumerate(pools.pools):
+            if growth := _with_pool(attempt, pod_sets, main, pool):
+                found[index] = growth
+    except TooCostly:
+        found[-1] = Growth(possible=None, source=pools.source, detail=_TOO_MANY)
+    _count_waiting_pods(attempt, pod_sets[main], pools.pools, found)
     none = Growth(
         possible=False, source=pools.source, detail="no pool has nodes that would make it fit"
     )
     ranks = {True: 0, None: 1, False: 2}
-    return min(filter(None, found), key=lambda g: (ranks[g.possible], g.nodes or 0), default=none)
+    return min(found.values(), key=lambda g: (ranks[g.possible], g.nodes or 0), default=none)
+
+
+def _count_waiting_pods(
+    attempt: Attempt, main: PodSet, pools: Sequence[Pool], found: dict[int, Growth]
+) -> None:
+    """They are served first, and from the pools that this workload cannot use before the others."""
+    limited = {i for i, growth in found.items() if growth.possible and pools[i].may_add is not None}
+    if not (limited and attempt.ledger.pods.demands):
+        return
+    try:
+        order = sorted(range(len(pools)), key=limited.__contains__)
+        taken = shares_taken(attempt, (pools[index] for index in order))
+    except TooCostly:
+        found |= {i: replace(found[i], possible=None, detail=_TOO_MANY) for i in limited}
+        return
+    for index in limited:
+        pool, growth = pools[index], found[index]
+        assert pool.may_add is not None and growth.nodes is not None
+        theirs = taken[pool.source, pool.name] * pool.may_add
+        if theirs + _in_parts_of_nodes(main, pool, growth.nodes) > pool.may_add + 1e-6:
+            detail = (
+                f"it needs {_nodes(growth.nodes)} of pool {pool.name}, which may add "
+                f"{pool.may_add}, and pods that wait already need {theirs:.3g} of those"
+            )
+            found[index] = replace(growth, possible=False, detail=detail)
+
+
+def _in_parts_of_nodes(main: PodSet, pool: Pool, nodes: int) -> float:
+    """The workload's nodes, without the part of the last one that it leaves to others."""
+    amounts = pool.shape.allocatable if pool.shape else {}
+    resource = main.device.resource if main.device else None
+    size = amounts.get(resource or "") or max(
+        (n for r, n in amounts.items() if "/" in r), default=0
+    )
+    per_node = size // main.device.count if main.device else 0
+    return (
+        main.replicas / per_node
+        if per_node and ceil_div(main.replicas, per_node) == nodes
+        else nodes
+    )
+
+
+def _nodes(count: int) -> str:
+    return f"{count} node" if count == 1 else f"{count} nodes"
 
 
 def _with_pool(
     attempt: Attempt, pod_sets: Sequence[PodSet], main: int, pool: Pool
 ) -> Growth | None:
-    who = f"pool {pool.name}" if pool.name else "the autoscaler"
+    """What this pool could do if no other pod waited. None if its nodes are of no use."""
+    attempt.budget.spend(150)
+    who, choice = f"pool {pool.name}" if pool.name else "the autoscaler", pod_sets[main].choice
+    if not pool.can_promise(choice):
+        return None
     if pool.shape is None:
         detail = f"what {who} could add is not known: {pool.hindrance}"
         return Growth(possible=None, source=pool.source, pool=pool.name, detail=detail)
-    template = _template(attempt, _suited(pool, pool.shape, pod_sets[main]))
+    template = _template(attempt, suited(pool, pool.shape, choice))
     if template is None or (pod_sets[main].device and not template.accounts):
         return None
     needed = _nodes_needed(attempt, pod_sets, main, template)
     if needed is None:
         return None
     nodes, result = needed
-    model = result.models[main]
-    amount = f"{nodes} node" if nodes == 1 else f"{nodes} nodes"
+    model, amount = result.models[main], _nodes(nodes)
+    possible: bool | None
     if pool.hindrance:
         possible, detail = False, f"it needs {amount} of {who}, but {pool.hindrance}"
     elif pool.may_add is not None and nodes > pool.may_add:
         possible, detail = False, f"it needs {amount} of {who}, which may add {pool.may_add}"
+    elif pool.doubt:
+        possible, detail = None, f"{who} may add the {amount} that it needs, but {pool.doubt}"
     else:
         possible, detail = True, f"{who} may add the {amount} that it needs, if the cloud has stock"
     return Growth(
@@ -91,24 +143,6 @@ def _with_pool(
         nodes=nodes,
         detail=detail,
     )
-
-
-def _suited(pool: Pool, shape: Shape, pod_set: PodSet) -> Shape:
-    """The shape with the zone, capacity type and so on that Karpenter would pick for the pod."""
-    labels, choice = dict(shape.labels), pod_set.choice
-    wishes = [*choice.selector, *(choice.terms[0].expressions if choice.terms else ())]
-    for key in dict.fromkeys(requirement.key for requirement in pool.open_labels):
-        bounds = [r for r in (*pool.open_labels, *wishes) if r.key == key]
-        values = [
-            labels.get(key),
-            *(v for r in bounds if r.operator == "In" for v in r.values),
-            "any",
-        ]
-        if (
-            value := next((v for v in values if v and satisfies({key: v}, bounds)), None)
-        ) is not None:
-            labels[key] = value
-    return replace(shape, labels=labels)
 
 
 def _template(attempt: Attempt, shape: Shape) -> NodeView | None:

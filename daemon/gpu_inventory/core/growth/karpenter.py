@@ -1,14 +1,26 @@
 """The machines that Karpenter's NodePools may add."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import islice, product
+from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
-from gpu_inventory.core.basics.records import Requirement
+from gpu_inventory.core.basics.records import Requirement, RowKey
 from gpu_inventory.core.basics.selectors import is_integer, satisfies
 from gpu_inventory.core.devices.naming import INSTANCE_TYPE
-from gpu_inventory.core.growth.shapes import UNKNOWN_AMOUNTS, Pool, Shape, best_member, shape_of
+from gpu_inventory.core.growth.shapes import (
+    UNKNOWN_AMOUNTS,
+    Pool,
+    Shape,
+    best_member,
+    devices_of,
+    shape_of,
+)
 from gpu_inventory.core.resources.node_pools import NODE_POOLS, NodePool
+from gpu_inventory.core.resources.nodes import NODES, Node
 
 POOL_LABEL = "karpenter.sh/nodepool"
 
@@ -31,46 +43,99 @@ _RESOURCES = {
 }
 _FAMILIES_WITH_ACCELERATORS = ("g", "p", "inf", "trn", "dl", "n")
 _MOST_SHAPES = 16
+_AWS_SIZE = re.compile(r"(\w+)\.([0-9]{0,3})xlarge")
+_POOLS_PER_BATCH = 50
+
+Machines: TypeAlias = list[tuple[Pool, dict[RowKey, int]]]
+"""A pool once for each kind of machine, with the devices that one such machine adds."""
 
 
-def karpenter_pools(ledger: Ledger) -> Iterator[Pool]:
-    index = ledger.view.index
-    for name, pool in sorted(ledger.counted(NODE_POOLS).readable().items()):
-        members = index.names(index.matching([Requirement(POOL_LABEL, "In", (name,))], None))
-        by_type: dict[str | None, list[str]] = {}
-        for member in members:
-            by_type.setdefault(ledger.view.nodes[member].node.labels.get(INSTANCE_TYPE), []).append(
-                member
-            )
-        known = list(filter(None, (best_member(ledger, names) for names in by_type.values())))
-        # A pool's requirements may have changed since a member was launched.
-        known = [
-            n
-            for n in known
-            if satisfies(n.labels, (r for r in pool.requirements if r.key in n.labels))
-        ]
-        shapes = [(shape_of(node), node.capacity | {"nodes": 1}) for node in known]
-        seen = {_accelerators(ledger, shape) for shape, _ in shapes}
-        for shape in islice(_pinned_shapes(ledger, name, pool), _MOST_SHAPES):
-            if _accelerators(ledger, shape) not in seen:
-                shapes.append((shape, _machine_of(pool, shape)))
-        for shape, machine in shapes:
-            yield Pool(
-                source="karpenter",
-                name=name,
-                shape=shape,
-                may_add=_may_add(pool, machine),
-                hindrance=pool.hindrance,
-                members=members,
-                open_labels=_open_labels(pool),
-            )
-        is_pinned = any(
-            _listed(pool, key) for key in (INSTANCE_TYPE, *(p + "name" for p in _GPU_LABELS))
-        )
-        is_open = not (shapes and is_pinned) and _may_have_accelerators(pool)
-        if is_open and not pool.hindrance and _may_add(pool, dict.fromkeys(pool.limits, 1)) != 0:
-            why = "its requirements do not say which accelerators its machines have, or how many"
-            yield Pool(source="karpenter", name=name, shape=None, hindrance=why, members=members)
+class KarpenterPools:
+    """Works a NodePool out again only when it, or one of its members, has changed."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._known: dict[str, tuple[NodePool, list[Node], Machines]] = {}
+        self._prepared_revision = 0
+
+    def machines(self) -> Machines:
+        for _ in self._refresh():
+            pass
+        return [each for name in sorted(self._known) for each in self._known[name][2]]
+
+    def prepare(self) -> Iterator[None]:
+        """Does that work ahead of a request, with a pause after each batch."""
+        if self._prepared_revision != self._ledger.revisions[NODE_POOLS]:
+            self._prepared_revision = self._ledger.revisions[NODE_POOLS]
+            yield from self._refresh()
+
+    def _refresh(self) -> Iterator[None]:
+        ledger, done = self._ledger, 0
+        pools, by_pool = ledger.counted(NODE_POOLS).readable(), dict[str, list[Node]]()
+        for node in ledger.stores[NODES].readable().values() if pools else ():
+            by_pool.setdefault(node.labels.get(POOL_LABEL, ""), []).append(node)
+        for name in self._known.keys() - pools.keys():
+            del self._known[name]
+        for name, pool in pools.items():
+            members, known = by_pool.get(name, []), self._known.get(name)
+            if known is None or known[0] is not pool or known[1] != members:
+                found = [
+                    (p, devices_of(ledger, p.shape)) for p in _pools(ledger, name, pool, members)
+                ]
+                self._known[name], done = (pool, members, found), done + 1
+                if not done % _POOLS_PER_BATCH:
+                    yield
+
+
+def _pools(ledger: Ledger, name: str, pool: NodePool, members: Sequence[Node]) -> Iterator[Pool]:
+    by_type: dict[str | None, list[str]] = {}
+    for member in members:
+        by_type.setdefault(member.labels.get(INSTANCE_TYPE), []).append(member.name)
+    # A pool's requirements may have changed since a member was launched.
+    known = [
+        node
+        for node in filter(None, (best_member(ledger, names) for names in by_type.values()))
+        if satisfies(node.labels, (r for r in pool.requirements if r.key in node.labels))
+    ]
+    # A member's taints include those of its start-up, and whatever was added by hand.
+    shapes = [(replace(shape_of(n), taints=pool.taints), n.capacity | {"nodes": 1}) for n in known]
+    for shape in islice(_pinned_shapes(ledger, name, pool), _MOST_SHAPES):
+        if shape.labels.get(INSTANCE_TYPE) not in {n.labels.get(INSTANCE_TYPE, "") for n in known}:
+            shapes.append((_sized_like(shape, known), _machine_of(pool, shape)))
+    common = Pool(
+        source="karpenter",
+        name=name,
+        shape=None,
+        coming=max(0, pool.used.get("nodes", 0) - len(members)),
+        doubt="its latest nodes failed to join" if pool.fails_to_register else "",
+        hindrance=pool.hindrance,
+        members=frozenset(member.name for member in members),
+        open_labels=_open_labels(pool),
+        declared_labels=frozenset([*pool.labels, *(r.key for r in pool.requirements)]),
+    )
+    for shape, machine in shapes:
+        yield replace(common, shape=shape, may_add=_may_add(pool, machine))
+    is_pinned = any(
+        _listed(pool, key) for key in (INSTANCE_TYPE, *(p + "name" for p in _GPU_LABELS))
+    )
+    is_open = not (shapes and is_pinned) and _may_have_accelerators(pool)
+    if is_open and not pool.hindrance and _may_add(pool, dict.fromkeys(pool.limits, 1)) != 0:
+        why = "its requirements do not say which accelerators its machines have, or how many"
+        yield replace(common, hindrance=why)
+
+
+def _sized_like(shape: Shape, members: Sequence[Node]) -> Shape:
+    """Within a family of AWS, CPU and memory grow with the number before `xlarge`."""
+    own = _AWS_SIZE.fullmatch(shape.labels.get(INSTANCE_TYPE, ""))
+    for member in members:
+        other = _AWS_SIZE.fullmatch(member.labels.get(INSTANCE_TYPE, ""))
+        if own and other and own[1] == other[1]:
+            size, their_size = int(own[2] or 1), max(1, int(other[2] or 1))
+            scaled = {
+                r: member.allocatable.get(r, 0) * size // their_size for r in ("cpu", "memory")
+            }
+            return replace(shape, allocatable={**shape.allocatable, **scaled}, member=member.name)
+    return shape
 
 
 def _listed(pool: NodePool, key: str) -> list[str]:
@@ -107,12 +172,6 @@ def _pinned_shapes(ledger: Ledger, name: str, pool: NodePool) -> Iterator[Shape]
                 allocatable=UNKNOWN_AMOUNTS | {resource: devices},
                 taints=pool.taints,
             )
-
-
-def _accelerators(ledger: Ledger, shape: Shape) -> tuple[str | None, int]:
-    naming = ledger.naming
-    count = sum(amount for name, amount in shape.allocatable.items() if naming.resource(name))
-    return naming.promised(naming.naming_labels(shape.labels)), count
 
 
 def _machine_of(pool: NodePool, shape: Shape) -> dict[str, int]:

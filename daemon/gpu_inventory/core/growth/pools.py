@@ -7,8 +7,14 @@ from gpu_inventory.core.basics.quantity import parse_amount
 from gpu_inventory.core.basics.records import RowKey, Taint
 from gpu_inventory.core.basics.selectors import equalities
 from gpu_inventory.core.growth.cluster_autoscaler import autoscaler_pools
-from gpu_inventory.core.growth.karpenter import karpenter_pools
-from gpu_inventory.core.growth.shapes import UNKNOWN_AMOUNTS, Pool, Shape, best_member, new_node
+from gpu_inventory.core.growth.karpenter import KarpenterPools, Machines
+from gpu_inventory.core.growth.shapes import (
+    UNKNOWN_AMOUNTS,
+    Pool,
+    Shape,
+    best_member,
+    devices_of,
+)
 from gpu_inventory.core.resources.autoscaler_status import AUTOSCALER_STATUS
 from gpu_inventory.core.resources.node_pools import NODE_POOLS
 from gpu_inventory.core.resources.nodes import NODES
@@ -23,22 +29,22 @@ def has_autoscaler(ledger: Ledger) -> bool:
 
 
 class Pools:
-    def __init__(self, ledger: Ledger, *, is_status_old: bool) -> None:
+    def __init__(self, ledger: Ledger, karpenter: KarpenterPools, *, is_status_old: bool) -> None:
         configured = list(_configured(ledger))
         names = {pool.name for pool in configured}
         claimed = frozenset().union(*(pool.members for pool in configured))
-        found = [*karpenter_pools(ledger), *autoscaler_pools(ledger, is_old=is_status_old)]
+        others = list(autoscaler_pools(ledger, is_old=is_status_old))
         if ledger.counted(NODE_POOLS).unreadable:
-            found.append(
-                Pool(
-                    source="karpenter", name=None, shape=None, hindrance="a NodePool cannot be read"
-                )
-            )
-        self.pools = configured + [
-            p for p in found if p.name not in names and claimed.isdisjoint(p.members)
+            why = "a NodePool cannot be read"
+            others.append(Pool(source="karpenter", name=None, shape=None, hindrance=why))
+        found = karpenter.machines() + [(pool, devices_of(ledger, pool.shape)) for pool in others]
+        machines = [(pool, devices_of(ledger, pool.shape)) for pool in configured]
+        machines += [
+            m for m in found if m[0].name not in names and claimed.isdisjoint(m[0].members)
         ]
+        self.pools = [pool for pool, _ in machines]
         self.source = self.pools[0].source if self.pools else None
-        self.headroom = _headroom(ledger, self.pools)
+        self.headroom = _headroom(machines)
         """Devices that may still be added. None is no known limit."""
         self.resources = {key.resource for key in self.headroom}
 
@@ -59,22 +65,15 @@ def _configured(ledger: Ledger) -> Iterator[Pool]:
         yield Pool(source="config", name=pool.name, shape=shape, may_add=may_add, members=members)
 
 
-def _headroom(ledger: Ledger, pools: list[Pool]) -> dict[RowKey, int | None]:
+def _headroom(machines: Machines) -> dict[RowKey, int | None]:
     """The devices of each row that may be added. Within a pool, its largest machine counts."""
     by_pool: dict[RowKey, dict[tuple[str, str | None], float]] = {}
-    for pool in pools:
-        node = new_node(ledger, pool.shape, "new") if pool.shape else None
-        for model in node.models if node else ():
-            assert node is not None
-            rule, each = (
-                ledger.naming.resource(model.resource),
-                node.allocatable.get(model.resource, 0),
+    for pool, devices in machines:
+        nodes = float("inf") if pool.may_add is None else pool.may_add
+        for row, each in devices.items():
+            counts, key = by_pool.setdefault(row, {}), (pool.source, pool.name)
+            counts[key] = max(
+                counts.get(key, 0), 0 if pool.hindrance or pool.doubt else nodes * each
             )
-            if each and rule and not any(node.allocatable.get(name) for name in rule.same_cards_as):
-                nodes = (
-                    0 if pool.hindrance else float("inf") if pool.may_add is None else pool.may_add
-                )
-                counts, key = by_pool.setdefault(model.key, {}), (pool.source, pool.name)
-                counts[key] = max(counts.get(key, 0), nodes * each)
     totals = {key: sum(counts.values()) for key, counts in sorted(by_pool.items())}
     return {key: None if total == float("inf") else int(total) for key, total in totals.items()}

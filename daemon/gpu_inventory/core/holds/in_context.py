@@ -5,7 +5,7 @@ from gpu_inventory.core.holds.hold import Hold
 from gpu_inventory.core.holds.progress import HoldProgress
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, FlavorResource
 from gpu_inventory.core.resources.nodes import NODES
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.quotas import QUOTAS
 from gpu_inventory.core.whatif.kept import KeptScenario
 

@@ -8,7 +8,7 @@ from gpu_inventory.core.accounts.pending import in_devices, wanted_by
 from gpu_inventory.core.basics.records import QuotaKey
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.holds.hold import Binding, HeldSet, Hold
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.whatif.kept import KeptScenario
 
 

@@ -55,7 +55,7 @@ def scan_by_model(attempt: Attempt, pod_sets: Sequence[PodSet], index: int) -> S
                 found.doubts_of_a_no.append(Notice(Reason.FRACTION, detail))
     own_choice = selected(attempt, pod_set) if len(pod_sets) > 1 else None
     for model, rows in wanted.items():
-        if rows and pod_set.spread and attempt.workload.is_pinned:
+        if pod_set.spread and attempt.workload.is_pinned and (rows or attempt.scenario.closed):
             # A spread counts only the nodes that the pod's affinity allows.
             terms = tuple(landing_terms(attempt, pod_set, rows, ()))
             pinned = replace(pod_set, choice=replace(pod_set.choice, terms=terms))

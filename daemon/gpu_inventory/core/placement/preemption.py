@@ -18,7 +18,7 @@ from gpu_inventory.core.placement.place import Placement
 from gpu_inventory.core.placement.scan import Devices
 from gpu_inventory.core.placement.search import SearchResult, search
 from gpu_inventory.core.placement.victims import Victim, fewest, pods_on, shortfall
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.whatif.scenario import Removal, Scenario
 from gpu_inventory.core.workload.attempt import Attempt

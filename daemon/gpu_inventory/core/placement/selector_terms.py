@@ -1,10 +1,18 @@
 """The node selector terms that make a pod land on one model, and on no other."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from collections.abc import Set as Names
 
 from gpu_inventory.core.accounts.view import Row
 from gpu_inventory.core.basics.records import Requirement
-from gpu_inventory.core.basics.selectors import NAME_FIELD, NodeTerm, equalities, satisfies
+from gpu_inventory.core.basics.selectors import (
+    HOSTNAME,
+    NAME_FIELD,
+    NodeTerm,
+    equalities,
+    satisfies,
+)
+from gpu_inventory.core.whatif.scenario import Scenario
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
@@ -15,6 +23,9 @@ def landing_terms(
     """The required node affinity that keeps a pod on those rows, with its own terms and `more`."""
     required = (*equalities(attempt.ledger.rules.node_selector), *more)
     pins, own = [NodeTerm(required)] if required else None, pod_set.choice.terms
+    closed = frozenset().union(*(names for _, names in attempt.scenario.closed))
+    if not attempt.ledger.view.nodes.keys().isdisjoint(closed):
+        pins = both(pins, [off_nodes(attempt.scenario, closed)])
     if not rows:
         return both(pins, own) or []
     terms = []
@@ -26,6 +37,21 @@ def landing_terms(
             attempt.budget.spend(len(of_model) * len(own or ()))
             terms += both(both(of_model, pins), own) or []
     return terms
+
+
+def hostnames(scenario: Scenario, names: Collection[str]) -> tuple[str, ...] | None:
+    """The nodes' hostname labels, if those select just these nodes."""
+    nodes = scenario.ledger.view.nodes
+    found = tuple(nodes[name].node.labels.get(HOSTNAME, "") for name in names)
+    selected = scenario.select([Requirement(HOSTNAME, "In", found)])
+    return found if selected == set(names) else None
+
+
+def off_nodes(scenario: Scenario, names: Names[str]) -> NodeTerm:
+    present = sorted(scenario.ledger.view.nodes.keys() & names)
+    if labels := hostnames(scenario, present):
+        return NodeTerm((Requirement(HOSTNAME, "NotIn", labels),))
+    return NodeTerm(fields=tuple(named("NotIn", name) for name in present))
 
 
 def model_terms(attempt: Attempt, row: Row) -> list[NodeTerm]:

@@ -8,7 +8,7 @@ from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.basics.records import Requests, RowKey
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.placement.scan import Devices
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.whatif.scenario import Scenario
 
 Amounts: TypeAlias = dict[str | RowKey, int]

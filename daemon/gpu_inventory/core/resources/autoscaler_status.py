@@ -20,6 +20,7 @@ _MOST_CHARACTERS = 100_000
 class ScalingGroup(Frozen, frozen=True, kw_only=True):
     name: str
     may_add: int
+    target: int
     hindrance: str
 
 
@@ -61,7 +62,10 @@ def _group(group: Raw, hindrance: str) -> ScalingGroup:
         hindrance = "it is unhealthy"
     most, target = (values.integer(health.get(k) or 0) for k in ("maxSize", "cloudProviderTarget"))
     return ScalingGroup(
-        name=values.text(group["name"]), may_add=max(0, most - target), hindrance=hindrance
+        name=values.text(group["name"]),
+        may_add=max(0, most - target),
+        target=target,
+        hindrance=hindrance,
     )
 
 

@@ -14,6 +14,8 @@ class NodePool(Frozen, frozen=True, kw_only=True):
     used: dict[str, int]
     hindrance: str
     """Why it will not grow now, or empty."""
+    fails_to_register: bool
+    """Its latest nodes did not join. Karpenter goes on trying."""
 
 
 def _reduce(raw: Raw, reading: Reading) -> NodePool:
@@ -26,8 +28,7 @@ def _reduce(raw: Raw, reading: Reading) -> NodePool:
         hindrance = "it has a fixed number of nodes"
     elif not values.is_true(status, "Ready"):
         hindrance = "it is not Ready"
-    elif values.condition(status, "NodeRegistrationHealthy").get("status") in ("False", False):
-        hindrance = "its latest nodes failed to join"
+    registration = values.condition(status, "NodeRegistrationHealthy")
     return NodePool(
         labels=values.labels(values.part(spec, "template", "metadata").get("labels")),
         requirements=requirements(template.get("requirements")),
@@ -36,6 +37,7 @@ def _reduce(raw: Raw, reading: Reading) -> NodePool:
         used={"nodes": values.integer(status.get("nodes") or 0)}
         | values.amounts(status.get("resources")),
         hindrance=hindrance,
+        fails_to_register=registration.get("status") in ("False", False),
     )
 
 

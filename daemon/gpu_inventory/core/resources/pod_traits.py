@@ -25,6 +25,12 @@ from gpu_inventory.core.resources import values
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 ANY_ADDRESS = "0.0.0.0"
 
+SCHEDULED_VOLUMES = (
+    *("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder"),
+    *("gcePersistentDisk", "iscsi", "portworxVolume", "rbd", "vsphereVolume"),
+)
+"""The kinds of volume that the scheduler has a filter for."""
+
 _MOST_CACHED_LABELS = 64
 
 
@@ -79,6 +85,22 @@ class NodeChoice(Frozen, frozen=True, kw_only=True):
     tolerations: tuple[Toleration, ...] = ()
     scheduler: str = ""
     """Empty for the default one."""
+
+
+class OwnRules(Frozen, frozen=True):
+    """The rules of a pod that matter only while it is being placed."""
+
+    attracts: tuple[PodTerm, ...]
+    spread: tuple[Spread, ...]
+
+
+def read_own_rules(raw: Raw, namespace: str) -> OwnRules | None:
+    """None if a volume or a group of pods has a say too."""
+    spec = raw["spec"]
+    has_volume = any(v.get(kind) for v in spec.get("volumes") or () for kind in SCHEDULED_VOLUMES)
+    if has_volume or spec.get("schedulingGroup") or spec.get("workloadRef"):
+        return None
+    return values.shared(OwnRules(read_pod_terms(raw, "podAffinity", namespace), read_spread(raw)))
 
 
 def read_labels(metadata: Raw) -> Pairs:

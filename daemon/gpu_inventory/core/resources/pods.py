@@ -1,29 +1,31 @@
-"""Pods. There are many, so a record holds little, and equal parts of it are one object."""
+"""Pods: how one is reduced to its record, and the sums and indexes over those."""
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Self
 
-from gpu_inventory.core.basics.records import EMPTY, Frozen, Pairs, Raw, Requests, Unreadable
+from gpu_inventory.core.basics.records import EMPTY, Pairs, Raw, Requests, Unreadable
 from gpu_inventory.core.basics.requests import pod_requests
 from gpu_inventory.core.basics.tallies import charge, file_under, tally
 from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.core.devices.sharing import (
-    KAI_RESOURCE,
-    CardUse,
     Fraction,
     read_card_uses,
     read_fraction,
 )
 from gpu_inventory.core.resources import values
 from gpu_inventory.core.resources.owners import Owner, top_owner
+from gpu_inventory.core.resources.pod_records import Demand, HoldMember, Pod, PodDetail, Waiting
 from gpu_inventory.core.resources.pod_traits import (
     PLAIN,
-    NodeChoice,
+    SCHEDULED_VOLUMES,
     Traits,
     read_labels,
     read_node_choice,
+    read_own_rules,
     read_traits,
 )
+from gpu_inventory.core.resources.refusals import Refusal, Refusals, read_refusal
 from gpu_inventory.core.resources.spec import (
     CONDITIONS,
     METADATA,
@@ -37,69 +39,6 @@ from gpu_inventory.core.resources.spec import (
 )
 
 HOLD_LABEL = "gpu-inventory/hold"
-
-
-class HoldMember(Frozen, frozen=True):
-    """What we keep of a pod that has a hold's label."""
-
-    hold_id: str
-    uid: str
-    is_gated: bool
-
-
-class Waiting(Frozen, frozen=True):
-    """Why a pod has no node yet."""
-
-    reason: str | None
-    message: str | None
-    gates: tuple[str, ...]
-
-
-class PodDetail(Frozen, frozen=True, kw_only=True):
-    """Kept only for pods that hold or wait for accelerators."""
-
-    name: str
-    uid: str
-    phase: str
-    owner: Owner | None
-    top_owner: Owner | None
-    labels: Pairs
-    """Those of the config's `pod_labels`."""
-    created: str | None
-    started: str | None
-    waiting: Waiting | None
-    choice: NodeChoice | None
-    """Where a waiting pod may go."""
-    accelerators: Requests
-    card_uses: tuple[CardUse, ...]
-    fraction: Fraction | None
-    claims: tuple[str, ...]
-
-    @property
-    def asked(self) -> Requests:
-        return ((KAI_RESOURCE, self.fraction.cards),) if self.fraction else self.accelerators
-
-
-class Pod(Frozen, frozen=True, kw_only=True):
-    namespace: str
-    node: str | None
-    requests: Requests
-    priority: int
-    labels: Pairs = ()
-    preemptible: bool = False
-    nominated_node: str | None = None
-    traits: Traits = PLAIN
-    detail: PodDetail | None = None
-    hold: HoldMember | None = None
-
-
-class Demand(Frozen, frozen=True):
-    """What waiting pods that are alike each ask for."""
-
-    accelerators: Requests
-    claims: tuple[str, ...]
-    gated: bool
-    choice: NodeChoice | None
 
 
 class PodStore(Store[Pod]):
@@ -124,6 +63,26 @@ class PodStore(Store[Pod]):
         self.namespaces: dict[str, int] = {}
         self.priorities: dict[int, int] = {}
         """How many bound pods have each priority."""
+        self.refusals = Refusals()
+
+    def put(self, key: str, record: Pod | Refusal | Unreadable | None) -> None:
+        if isinstance(record, Refusal):
+            self._add_refusal(record)
+            record = None
+        super().put(key, record)
+
+    def take_over(self, older: Self) -> None:
+        for refusal in older.refusals.values():
+            self._add_refusal(refusal)
+
+    def _add_refusal(self, refusal: Refusal) -> None:
+        self.refusals.add(refusal)
+        for pod in self.holders.get(refusal.node, {}).values():
+            self._note_start(refusal.node, pod)
+
+    def _note_start(self, node: str, pod: Pod) -> None:
+        if pod.detail and pod.detail.phase == "Running":
+            self.refusals.note_start(node, pod.detail.started or "")
 
     def _index(self, key: str, record: Pod, sign: int) -> None:
         node, detail = record.node, record.detail
@@ -143,6 +102,8 @@ class PodStore(Store[Pod]):
             tally(self.priorities, record.priority, sign)
             if detail:
                 file_under(self.holders, node, key, record, sign)
+                if self.refusals:
+                    self._note_start(node, record)
                 for claim in detail.claims:
                     file_under(self.claimants, claim, key, record, sign)
             return
@@ -153,15 +114,13 @@ class PodStore(Store[Pod]):
                 self.waiting[key] = record
             else:
                 del self.waiting[key]
-            gated = bool(detail.waiting.gates)
-            demand = Demand(detail.asked, detail.claims, gated, detail.choice)
-            tally(self.demands, demand, sign)
+            tally(self.demands, detail.demand, sign)
 
 
-def _reduce(raw: Raw, reading: Reading) -> Pod | None:
+def _reduce(raw: Raw, reading: Reading) -> Pod | Refusal | None:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or EMPTY
     if status.get("phase") in ("Succeeded", "Failed"):
-        return None
+        return read_refusal(raw, reading)
     node, nominated = spec.get("nodeName") or None, None
     if node:
         node = values.name(node)
@@ -232,6 +191,7 @@ def _detail(
         started=values.optional_text(status.get("startTime")),
         waiting=None if is_bound else _waiting(spec, status),
         choice=None if is_bound else read_node_choice(spec),
+        rules=None if is_bound else read_own_rules(raw, values.namespace_of(raw)),
         accelerators=accelerators,
         card_uses=read_card_uses(values.part(metadata, "annotations")) if is_bound else (),
         fraction=fraction,
@@ -256,7 +216,7 @@ def _claim_keys(namespace: str, spec: Raw, status: Raw) -> tuple[str, ...]:
     return tuple(f"{namespace}/{name}" for name in sorted(names))
 
 
-def _touches(key: str, record: Pod | Unreadable, stores: Stores) -> Iterable[str]:
+def _touches(key: str, record: Pod | Refusal | Unreadable, stores: Stores) -> Iterable[str]:
     return (record.node,) if record.node else ()
 
 
@@ -274,7 +234,7 @@ PODS = Resource(
     plural="pods",
     kind="Pod",
     namespaced=True,
-    field_selector="status.phase!=Succeeded,status.phase!=Failed",
+    field_selector="status.phase!=Succeeded",
     need="required",
     fields={
         "metadata": {
@@ -288,11 +248,12 @@ PODS = Resource(
             **_REQUESTS,
             "containers": _CONTAINERS,
             "initContainers": _CONTAINERS,
-            "volumes": [whole("persistentVolumeClaim")],
+            "volumes": [whole(*SCHEDULED_VOLUMES)],
+            **whole("topologySpreadConstraints", "schedulingGroup", "workloadRef"),
         },
         "status": {
             **whole("phase", "startTime", "nominatedNodeName", "resize", "allocatedResources"),
-            **whole("resourceClaimStatuses", "extendedResourceClaimStatus"),
+            **whole("reason", "message", "resourceClaimStatuses", "extendedResourceClaimStatus"),
             **CONDITIONS,
             **_REQUESTS,
             "containerStatuses": _CONTAINER_STATUSES,

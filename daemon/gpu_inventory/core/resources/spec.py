@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, Protocol, Self, TypeAlias, TypeVar, cast
 
 from gpu_inventory.core.basics.quantity import QuantityError
 from gpu_inventory.core.basics.records import Raw, Requests, Unreadable
@@ -80,6 +80,9 @@ class Store(Generic[R]):
         else:
             self.records[key] = record
             self._enter(key, record, 1)
+
+    def take_over(self, older: Self) -> None:
+        """Called when a list has replaced that store, for what outlives its object."""
 
     def _enter(self, key: str, record: R | Unreadable, sign: int) -> None:
         if not isinstance(record, Unreadable):

@@ -16,8 +16,8 @@ from gpu_inventory.core.accounts.view import Row, View
 from gpu_inventory.core.basics.records import Frozen, QuotaKey, Requirement
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.basics.selectors import NodeTerm
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.pod_traits import Traits
-from gpu_inventory.core.resources.pods import Pod
 
 
 class Removal(Frozen, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Self
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.records import Notice
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.whatif.budget import Budget
 from gpu_inventory.core.whatif.kept import KeptScenario
 from gpu_inventory.core.whatif.scenario import Scenario

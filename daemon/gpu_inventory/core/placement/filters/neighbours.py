@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Pairs, Requirement
 from gpu_inventory.core.basics.selectors import satisfies
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.pod_traits import PodTerm
-from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.objects import Unread
 

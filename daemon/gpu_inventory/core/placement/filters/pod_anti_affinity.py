@@ -12,8 +12,8 @@ from gpu_inventory.core.placement.filters.neighbours import (
     term_matches,
 )
 from gpu_inventory.core.placement.rules import Apart
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.pod_traits import PodTerm, Traits
-from gpu_inventory.core.resources.pods import Pod
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 

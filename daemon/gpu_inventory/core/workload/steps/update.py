@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.fields import unevaluated
-from gpu_inventory.core.resources.pods import Pod
+from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import Identity, PodSet
 

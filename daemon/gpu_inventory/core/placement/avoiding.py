@@ -1,0 +1,39 @@
+"""Nodes that count as free, and that a fit uses only if it must. Then it is not exact."""
+
+from collections.abc import Sequence
+
+from gpu_inventory.core.basics.records import Frozen, Notice
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.placement.preemption import Preempting, search_with_evictions
+from gpu_inventory.core.workload.attempt import Attempt
+from gpu_inventory.core.workload.pod_sets import PodSet
+
+
+class Avoided(Frozen, frozen=True):
+    why: Rejection
+    doubts: tuple[tuple[Notice, frozenset[str]], ...]
+    """Each with the nodes that it is about."""
+
+
+def search_avoiding(
+    attempt: Attempt, pod_sets: Sequence[PodSet], main: int, avoided: Sequence[Avoided]
+) -> Preempting:
+    """If it fits without those nodes, the attempt's scenario loses them for good."""
+    if avoided:
+        cautious = attempt.what_if(attempt.scenario)
+        for each in avoided:
+            names = frozenset().union(*(nodes for _, nodes in each.doubts))
+            cautious.scenario = cautious.scenario.without_nodes(names, each.why)
+        found = search_with_evictions(cautious, pod_sets, main)
+        if found.result.placement.fits:
+            attempt.scenario = cautious.scenario
+            attempt.adopt_doubts(cautious)
+            return found
+    found = search_with_evictions(attempt, pod_sets, main)
+    if avoided and found.result.placement.fits:
+        used = set().union(*found.result.placement.by_set)
+        doubts = [pair for each in avoided for pair in each.doubts]
+        needed = [doubt for doubt, nodes in doubts if not used.isdisjoint(nodes)]
+        for doubt in needed[:3] or [doubts[0][0]]:
+            attempt.doubt(doubt)
+    return found

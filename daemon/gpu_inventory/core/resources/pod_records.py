@@ -1,0 +1,77 @@
+"""What we keep of a pod. There are many, so it is little, and equal parts are one object."""
+
+from gpu_inventory.core.basics.records import Frozen, Pairs, Requests
+from gpu_inventory.core.devices.sharing import KAI_RESOURCE, CardUse, Fraction
+from gpu_inventory.core.resources.owners import Owner
+from gpu_inventory.core.resources.pod_traits import PLAIN, NodeChoice, OwnRules, Traits
+
+
+class HoldMember(Frozen, frozen=True):
+    """What we keep of a pod that has a hold's label."""
+
+    hold_id: str
+    uid: str
+    is_gated: bool
+
+
+class Waiting(Frozen, frozen=True):
+    """Why a pod has no node yet."""
+
+    reason: str | None
+    message: str | None
+    gates: tuple[str, ...]
+
+
+class PodDetail(Frozen, frozen=True, kw_only=True):
+    """Kept only for pods that hold or wait for accelerators."""
+
+    name: str
+    uid: str
+    phase: str
+    owner: Owner | None
+    top_owner: Owner | None
+    labels: Pairs
+    """Those of the config's `pod_labels`."""
+    created: str | None
+    started: str | None
+    waiting: Waiting | None
+    choice: NodeChoice | None
+    """Where a waiting pod may go."""
+    rules: OwnRules | None
+    """Set for a waiting pod that a fit can judge from this record: it has no volume or group."""
+    accelerators: Requests
+    card_uses: tuple[CardUse, ...]
+    fraction: Fraction | None
+    claims: tuple[str, ...]
+
+    @property
+    def asked(self) -> Requests:
+        return ((KAI_RESOURCE, self.fraction.cards),) if self.fraction else self.accelerators
+
+    @property
+    def demand(self) -> "Demand":
+        return Demand(
+            self.asked, self.claims, bool(self.waiting and self.waiting.gates), self.choice
+        )
+
+
+class Pod(Frozen, frozen=True, kw_only=True):
+    namespace: str
+    node: str | None
+    requests: Requests
+    priority: int
+    labels: Pairs = ()
+    preemptible: bool = False
+    nominated_node: str | None = None
+    traits: Traits = PLAIN
+    detail: PodDetail | None = None
+    hold: HoldMember | None = None
+
+
+class Demand(Frozen, frozen=True):
+    """What waiting pods that are alike each ask for."""
+
+    accelerators: Requests
+    claims: tuple[str, ...]
+    gated: bool
+    choice: NodeChoice | None
