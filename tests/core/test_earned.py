@@ -203,3 +203,12 @@ def test_pinning_writes_the_queue_and_the_replicas_and_says_what_it_cannot():
     )
     assert verdict(client, pod("p"), replicas=2, pin=True) == (True, ["not_pinned"])
     assert verdict(client, job("j", 1), priority=7, pin=True) == (True, ["not_pinned"])
+
+
+@pytest.mark.parametrize(
+    ("queue", "expected"), [("research", (True, ["unevaluated"])), ("gone", (False, []))]
+)
+def test_kueues_other_labels_matter_only_if_the_queue_exists(queue, expected):
+    labels = {QUEUE: queue, "kueue.x-k8s.io/priority-class": "high"}
+    manifest = job("j", 1, 1, {"namespace": "default", "labels": labels})
+    assert verdict(whole_cluster(node("n"), *kueue(8)), manifest) == expected

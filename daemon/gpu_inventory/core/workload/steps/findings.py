@@ -24,9 +24,9 @@ _MOST_DOUBTS = 5
 def with_findings(pod_set: PodSet, attempt: Attempt) -> PodSet:
     """Without Kueue, its topology annotations are dropped too: nothing else reads them."""
     is_queued = _is_queued(pod_set, attempt)
-    applying = (
-        ("always",) if pod_set.live_pod else ("always", "queued" if is_queued else "unqueued")
-    )
+    applying = ["always"]
+    if not (pod_set.live_pod or _lacks_its_queue(pod_set, attempt)):
+        applying.append("queued" if is_queued else "unqueued")
     paths = [f.path for f in pod_set.findings if f.when in applying and not f.gate]
     for path in paths[:_MOST_DOUBTS]:
         attempt.doubt(unevaluated(path))
@@ -50,6 +50,17 @@ def _is_queued(pod_set: PodSet, attempt: Attempt) -> bool:
         return attempt.objects.find(LOCAL_QUEUES, f"{pod_set.home}/default") is not None
     except Unread:
         return True
+
+
+def _lacks_its_queue(pod_set: PodSet, attempt: Attempt) -> bool:
+    """Kueue then leaves it waiting, whatever its other labels say."""
+    name = pod_set.queueing.queue
+    if not (name and pod_set.namespace) or LOCAL_QUEUES in attempt.ledger.absent:
+        return False
+    try:
+        return attempt.objects.find(LOCAL_QUEUES, f"{pod_set.namespace}/{name}") is None
+    except Unread:
+        return False
 
 
 def doubt_unless_on(gate: Gate, needed_by: str, attempt: Attempt) -> None:
