@@ -219,6 +219,9 @@ async def main(folder):
                 await asyncio.sleep(0.2)
                 states = {context["name"]: context["state"] for context in body["contexts"]}
                 seen.update(states.values())
+                entries = (await asyncio.to_thread(client.inventory))["contexts"]
+                reasons = {warning["reason"] for each in entries for warning in each["warnings"]}
+                assert not reasons & {"scheduler_disagrees", "kubelet_refuses"}, "a false alarm"
                 for entry in (
                     entry for entry in body["nodes"] if states[entry["context"]] == "live"
                 ):

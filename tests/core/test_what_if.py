@@ -9,6 +9,7 @@ import pytest
 from gpu_inventory.api import fit_bodies
 from gpu_inventory.api.bodies import Answer
 from gpu_inventory.api.merge import ContextAnswer, merge
+from gpu_inventory.cli.explain import explain
 from gpu_inventory.core import fit as fit_module
 from gpu_inventory.core.accounts.node_view import Expected
 from gpu_inventory.core.basics.errors import InputError
@@ -75,6 +76,8 @@ def test_a_context_that_is_too_costly_is_unknown_and_only_all_of_them_are_an_err
     small, large = body["contexts"]
     assert (body["fits"], small["name"], large["state"]) == (True, "small", "live")
     assert (large["fits"], large["max_replicas"], reasons(large)) == (None, None, ["too_costly"])
+    row = "".join(text for line in explain(body) for text, _ in line)
+    assert large["warnings"][0]["detail"].split()[0] in row and "not exact;" not in row
     with pytest.raises(InputError, match="too many to work out"):
         client.fit(manifest=spread_jobs(), contexts="large")
 

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from gpu_inventory.demo.layout import OPERATORS
 from tests.support.daemons import command, eventually, serving_stores, store_of
 from tests.support.objects import listed
 from tests.support.programs import ROOT
@@ -47,7 +48,7 @@ async def test_through_a_watch(tmp_path, decoder):
     cases = {file.stem: yaml.safe_load(file.read_text()) for file in FILES}
     stores = {name: store_of() for name in cases}
     for store in stores.values():
-        store.served["resource.k8s.io"] = "v1"
+        store.served |= OPERATORS | {"resource.k8s.io": "v1"}
     async with serving_stores(tmp_path, stores, decoder=decoder) as served:
         for name, case in cases.items():
             for raw in case["items"]:

@@ -48,6 +48,7 @@ async def test_without_the_optional_rights_only_what_needs_them_is_in_doubt(tmp_
         assert set(plain["contexts"][0]["admission"]["unchecked"]) == {
             "resourcequotas",
             "limitranges",
+            "kueue",
         }
         assert (await served.fit(count=1, namespace="default", exact_only=True))["fits"] is None
         classed = await served.fit(manifest=pod("p", runtimeClassName="kata"))

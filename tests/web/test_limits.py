@@ -62,7 +62,7 @@ async def test_a_wait_ends_at_its_deadline_though_its_turn_never_comes(served, s
 
 async def test_waiting_requests_are_bounded_in_bytes(served, monkeypatch):
     monkeypatch.setattr(problems, "MOST_BYTES", 15_000)
-    request = {"manifest": pod("p", gpus=8, hostname="x" * 10_000), "wait_seconds": 60}
+    request = {"manifest": pod("large", gpus=8, hostname="x" * 10_000), "wait_seconds": 60}
     first = asyncio.create_task(served.fit(**request))
     await eventually(lambda: served.daemon.site.fits.waiters.count, 1)
     await problem_of(served.http.post("/v1/fit", json=request), 429)

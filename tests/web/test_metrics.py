@@ -24,6 +24,7 @@ async def test_a_golden_scrape(served, store):
         "relists_total",
         "errors_total",
         "drift_total",
+        "disagreements",
         "holds_total",
         "config_last_reload_successful",
         "build_info",

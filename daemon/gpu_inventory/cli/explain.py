@@ -31,7 +31,7 @@ def _placement(placement: list[types.Placed]) -> str:
 
 def _details(context: types.ContextFit, body: types.FitAnswer) -> list[str]:
     """A sentence for each role. An older daemon sends only `placement` and `rejected`."""
-    if context["state"] != "live":
+    if context["max_replicas"] is None:
         return [warning["detail"] for warning in context["warnings"]]
     sets, has_roles = context.get("pod_sets", []), len(body.get("pod_sets", ())) > 1
     if context["fits"] is False:
@@ -67,12 +67,13 @@ def verdict(body: types.FitAnswer) -> Line:
             ("Does not fit", "bold red"), f" now, but {shown_name(best)} could grow for it."
         )
     if body["fits"] is None and any(
-        c["fits"] is None and c["state"] == "live" for c in body["contexts"]
+        c["fits"] is None and c["max_replicas"] is not None for c in body["contexts"]
     ):
         return line(("Unknown", "bold yellow"), ": it may fit, but no yes is exact.")
     if body["fits"] is None:
         return line(
-            ("Unknown", "bold yellow"), ": it fits in no live context, and not every one is live."
+            ("Unknown", "bold yellow"),
+            ": it fits in no context that could answer, and not all could.",
         )
     if not body["fits"]:
         return line(
@@ -127,7 +128,7 @@ def explain(body: types.FitAnswer) -> list[Line]:
     own = [warning for context in contexts for warning in context["warnings"]]
     after = notices([warning for warning in body["warnings"] if warning not in own])
     doubts: dict[tuple[bool, str], list[str]] = {}
-    for context in (context for context in contexts if context["state"] == "live"):
+    for context in (context for context in contexts if context["max_replicas"] is not None):
         for warning in context["warnings"]:
             doubts.setdefault((context["exact"], warning["detail"]), []).append(shown_name(context))
     for (is_exact, detail), names in doubts.items():

@@ -36,6 +36,15 @@ class Pool(NamedTuple):
     """Above `nodes` for a pool that could grow."""
 
 
+OPERATORS = {
+    "kubeflow.org": "v1",
+    "ray.io": "v1",
+    "jobset.x-k8s.io": "v1alpha2",
+    "leaderworkerset.x-k8s.io": "v1",
+    "batch.volcano.sh": "v1alpha1",
+}
+"""The API groups that every cluster serves, so that their workloads can be tried."""
+
 CLUSTERS = {
     "sim-us-east": [
         Pool(

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from gpu_inventory.core.devices.rules import Rules
-from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER, growing_pools
+from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER, OPERATORS, growing_pools
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store
 from gpu_inventory.demo.workload import Workload
@@ -25,6 +25,8 @@ async def simulated_fleet() -> AsyncIterator[list[ContextSpec]]:
     """Yields the specs that make the real watchers read it."""
     rng = random.Random(7)
     stores = {name: Store(history=500) for name in CLUSTERS}
+    for store in stores.values():
+        store.served |= OPERATORS
     workloads = [
         Workload(name, pool, stores[name], rng) for name in CLUSTERS for pool in CLUSTERS[name]
     ]

@@ -74,7 +74,7 @@ function reasons({ name, fits, pod_sets: sets, lacks, in_the_way: pods, growth, 
 function contextItem(context, replicas) {
   const { name, fits, max_replicas: room, growth, admission } = context;
   const [style, verdict] = fits ? ["yes", `room for ${number(room)}`]
-    : fits === null ? ["doubt", `unknown: ${context.state}`]
+    : fits === null ? ["doubt", context.state === "live" ? "unknown" : `unknown: ${context.state}`]
     : admission?.admitted === false ? ["no", "not admitted"]
     : growth?.possible ? ["doubt", "could grow"]
     : ["no", room ? `only ${room} of ${replicas}` : "no room"];
