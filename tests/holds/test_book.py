@@ -59,14 +59,26 @@ def test_room_that_comes_free_on_a_held_node_is_held_too_while_a_pod_could_come(
     assert world.room() == 0
 
 
-def test_a_pod_that_came_and_went_between_two_looks_does_not_bring_its_room_back():
+def test_a_pod_that_came_and_went_between_two_looks_still_ends_its_hold():
     world = World(node("a"))
-    hold = world.hold(count=4, replicas=2)
+    hold = world.hold(count=4)
     for ledger in (world.a, world.b):
         put(ledger, with_uid(member(hold, "p", "a", 4)))
     world.delete("Pod", "default/p")
     world.pass_time(0)
-    assert world.room() == 4
+    assert (world.ended, world.room()) == (["bound"], 8)
+
+
+def test_the_replacement_of_a_failed_pod_leaves_the_other_replica_its_room():
+    world = World(node("a"))
+    hold = world.hold(count=4, replicas=2)
+    world.put(member(hold, "first", "a", 4))
+    world.put(member(hold, "first", "a", 4, status={"phase": "Failed"}))
+    assert world.room() == 0
+    world.put(member(hold, "again", "a", 4))
+    assert (world.room(), world.ended) == (0, [])
+    world.put(member(hold, "second", "a", 4))
+    assert world.ended == ["bound"]
 
 
 def test_a_context_that_has_not_seen_a_bound_pod_counts_its_room_for_a_while():
@@ -144,8 +156,8 @@ def test_kueue_takes_a_whole_jobs_quota_and_one_rise_frees_one_hold():
 
 def test_the_stored_form_of_version_1_opens_whole():
     text = (ROOT / "tests/released/holds-v1.json").read_text()
-    (hold,) = stored.decode(text)
-    assert json.loads(stored.encode([hold])) == json.loads(text)
+    (hold,) = stored.decode(text).holds
+    assert json.loads(stored.encode(stored.Contents([hold]))) == json.loads(text)
     world = World(node("a"), quota("q", {f"requests.{GPU}": 8}))
     world.holds.adopt([hold], world.now)
     assert (
@@ -166,7 +178,7 @@ class Provisioners(RuleBasedStateMachine):
         super().__init__()
         self.sizes = {"a": 8, "b": 8, "c": 4}
         self.world = World(*(node(name, gpus) for name, gpus in self.sizes.items()))
-        self.pods, self.promises, self.count = {}, {}, 0
+        self.pods, self.promises, self.holds_of, self.count = {}, {}, {}, 0
 
     def free(self, name):
         return self.sizes[name] - sum(gpus for on, gpus in self.pods.values() if on == name)
@@ -193,6 +205,7 @@ class Provisioners(RuleBasedStateMachine):
         on = data.draw(st.sampled_from(roomy))
         self.count += 1
         self.pods[f"p{self.count}"] = (on, gpus)
+        self.holds_of[f"p{self.count}"] = hold.id
         self.world.put(member(hold, f"p{self.count}", on, gpus))
         promise[1] -= 1
         if not promise[1]:
@@ -203,6 +216,8 @@ class Provisioners(RuleBasedStateMachine):
     def delete(self, data):
         name = data.draw(st.sampled_from(sorted(self.pods)))
         del self.pods[name]
+        if promise := self.promises.get(self.holds_of[name]):
+            promise[1] += 1  # Its controller makes another.
         self.world.delete("Pod", f"default/{name}")
         self.world.pass_time(0)
 

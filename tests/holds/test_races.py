@@ -100,11 +100,13 @@ def test_eight_racing_workers_strand_no_job_and_fill_the_fleet(plane, tmp_path, 
         assert sum(submitted) == 128
 
 
-def test_a_store_is_shared_outlasts_a_restart_and_costs_only_a_warning_when_damaged(
-    own_plane, tmp_path
-):
+def test_a_store_is_shared_outlasts_a_restart_and_is_repaired(own_plane, tmp_path):
     plane, contexts = own_plane, {"a": own_plane.context()}
     plane.create(node("n"))
+
+    def stored_ids():
+        text = plane.call("GET", HOLDS_OBJECT, tolerate=(404,)).get("data", {}).get("holds.json")
+        return re.findall(r'"id":"(\w+)"', text or "")
 
     def warned(daemon):
         return [warning["reason"] for warning in daemon.client.fit(count=1)["warnings"]]
@@ -124,10 +126,17 @@ def test_a_store_is_shared_outlasts_a_restart_and_costs_only_a_warning_when_dama
         two.client.release(first)
         wait_until(lambda: three.client.fit(count=8)["fits"])
 
+        kept = two.client.hold(count=1, hold_seconds=600)["hold"]
         plane.call("PATCH", HOLDS_OBJECT, {"data": {"holds.json": "{not json"}})
-        wait_until(lambda: warned(two) == ["holds_store_damaged"])
-        assert two.client.hold(count=1)["hold"]
-        wait_until(lambda: warned(two) == warned(three) == [])
+        wait_until(lambda: stored_ids() == [kept["id"]])
+        plane.call("DELETE", HOLDS_OBJECT)
+        wait_until(lambda: stored_ids() == [kept["id"]])
+        others = {"metadata": {"labels": {"owner": "ops"}}, "data": {"note": "keep"}}
+        plane.call("PATCH", HOLDS_OBJECT, others)
+        two.client.release(kept)
+        found = plane.call("GET", HOLDS_OBJECT)
+        assert (found["metadata"]["labels"], found["data"]["note"]) == ({"owner": "ops"}, "keep")
+        assert warned(two) == warned(three) == []
 
         later = json.dumps({"version": 2, "entries": []})
         plane.call("PATCH", HOLDS_OBJECT, {"data": {"holds.json": later}})

@@ -39,6 +39,8 @@ def breaks(old, new, path=""):
     if isinstance(old, list) and isinstance(new, list):
         kept = [any(not breaks(item, other, path) for other in new) for item in old]
         return [f"{path}: {item}" for item, is_kept in zip(old, kept, strict=True) if not is_kept]
+    if path.endswith(("/maximum", "/repeats")) and new >= old:
+        return []
     return [] if old == new else [f"{path}: {old!r} became {new!r}"]
 
 
@@ -65,8 +67,8 @@ def test_a_break_is_noticed(change):
 
 def test_the_holds_that_a_release_stored_open_whole_and_keep_their_room():
     text = released("configmap", "32c722f")["data"]["holds.json"]
-    holds = stored.decode(text)
-    assert json.loads(stored.encode(holds)) == json.loads(text)
+    holds = stored.decode(text).holds
+    assert json.loads(stored.encode(stored.decode(text))) == json.loads(text)
     world = World(node("a"), node("b"), node("c", 0), resource_slice("c", 4), *kueue(16))
     world.holds.adopt(holds, world.now)
     assert [hold["id"] for hold in world.client.holds()["holds"]] == ["h1", "h2"]

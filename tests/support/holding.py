@@ -38,7 +38,12 @@ class World:
         )
         return judge(self.state, question).best
 
-    def hold(self, seconds=60, context="a", **request):
+    def hold(self, *arguments, **request):
+        if hold := self.draft(*arguments, **request):
+            self.holds.put(hold, self.now)
+        return hold
+
+    def draft(self, seconds=60, context="a", **request):
         best = self.answer(context, **request)
         if not best.body.fits:
             return None
@@ -46,15 +51,13 @@ class World:
         sets = held_sets(
             best.fit.sets, best.fit.admission, best.context.ledger, [True] * len(best.fit.sets)
         )
-        hold = Hold(
+        return Hold(
             id=f"h{self.made}",
             context=context,
             created=self.now,
             expires=self.now + seconds,
             sets=sets,
         )
-        self.holds.put(hold, self.now)
-        return hold
 
     def put(self, *objects, only=None):
         for ledger in [only] if only else (self.a, self.b):

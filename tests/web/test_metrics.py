@@ -26,6 +26,7 @@ async def test_a_golden_scrape(served, store):
         "drift_total",
         "disagreements",
         "holds_total",
+        "holds_waiting",
         "config_last_reload_successful",
         "build_info",
         *(

@@ -52,12 +52,16 @@ class PlacedSet(Struct):
 
 
 class Lack(Struct):
-    """Why it does not fit, for people. `pod_set` is null where the cause is not one role's."""
+    """Why it does not fit, for people. `pod_set` is null where the cause is not one role's.
+
+    With the reason `held`, `holds` has the ids of those in its way.
+    """
 
     pod_set: str | None
     detail: str
     brief: str
     reason: LackReasonField
+    holds: list[str] = []
 
 
 class InTheWay(Struct):
@@ -122,6 +126,7 @@ class Hold(Struct):
     bound: int
     devices: int
     nodes: list[str]
+    team: str | None = None
 
 
 class FitAnswer(Answer, kw_only=True):
@@ -139,5 +144,15 @@ class FitAnswer(Answer, kw_only=True):
     hold: Hold | UnsetType | None = UNSET
 
 
+class Waiter(Struct):
+    """A request for a hold that waits at this replica. `accelerators` are of the whole job."""
+
+    since: str
+    namespace: str | None
+    team: str | None
+    accelerators: dict[str, int]
+
+
 class Holds(Answer):
     holds: list[Hold]
+    waiting: list[Waiter] = []

@@ -12,6 +12,7 @@ from gpu_inventory.api.judging import Judge, JudgedContext
 from gpu_inventory.api.merge import could_grow, merge, rank
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.state import FleetState
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.fit import SEARCH_STEPS
 from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.workload.objects import Wanted
@@ -40,11 +41,12 @@ def judge(
     """While a fit waits, it leaves out who is in the way, and growth unless that ends the wait."""
     selection = fleet_state.select(question.contexts, "contexts")
     steps = max(_LEAST_SEARCH_STEPS, SEARCH_STEPS // len(selection.contexts))
-    # A hold writes the store anew, or fails.
-    doubt = None if question.hold_seconds else fleet_state.holds_doubt
+    doubt = fleet_state.holds_doubt
+    if question.hold_seconds and doubt and doubt.reason == Reason.HOLDS_STORE:
+        doubt = None  # A hold is written over the store as it was read, or fails.
     if question.key is not None and not fleet_state.is_asked_again(question.key):
         question = replace(question, key=None)
-    each = Judge(question, steps, doubt, grows)
+    each = Judge(question, steps, fleet_state.holds, doubt, grows)
     is_few = len(selection.contexts) <= _MOST_EXPLAINED
     found = [each.context(context, explains=explains and is_few) for context in selection.contexts]
     if all(judged.fit is None and judged.body.state == "live" for judged in found):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from gpu_inventory.api import fit_bodies
 from gpu_inventory.api.queries import ContextsQuery
 from gpu_inventory.api.state import FleetState
+from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.holds.hold import Hold
 from gpu_inventory.core.resources.pods import HOLD_LABEL
 
@@ -19,27 +20,38 @@ def holds(fleet_state: FleetState, query: ContextsQuery) -> fit_bodies.Holds:
     ]
     doubt = fleet_state.holds_doubt
     return fit_bodies.Holds(
-        fleet_state.revision, selection.complete and not doubt, selection.warnings, found
+        fleet_state.revision,
+        selection.complete and not doubt,
+        selection.warnings,
+        found,
+        list(fleet_state.hold_waiters),
     )
 
 
 def entry(hold: Hold) -> fit_bodies.Hold:
-    placed = [(index, held) for index, held in enumerate(hold.sets) if held.places]
     return fit_bodies.Hold(
         id=hold.id,
         context=hold.context,
-        expires=_timestamp(hold.expires),
+        expires=timestamp(hold.expires),
         label=fit_bodies.Label(HOLD_LABEL, hold.id),
-        created=_timestamp(hold.created),
+        created=timestamp(hold.created),
         model=hold.model,
         replicas=sum(held.replicas for held in hold.sets),
-        bound=len(hold.bound),
-        devices=sum(
-            max(0, hold.unbound(index)) * held.places[0].devices_each for index, held in placed
-        ),
-        nodes=sorted({place.node for _, held in placed for place in held.places}),
+        bound=len(hold.running),
+        devices=hold.devices,
+        nodes=sorted({place.node for held in hold.sets for place in held.places}),
+        team=hold.team,
     )
 
 
-def _timestamp(seconds: float) -> str:
+def accelerators_of(body: fit_bodies.FitAnswer) -> dict[str, int]:
+    """What the whole job asks for."""
+    total: dict[str, int] = {}
+    for pod_set in body.pod_sets:
+        for name, each in pod_set.accelerators.items():
+            tally(total, name, each * pod_set.replicas)
+    return total
+
+
+def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

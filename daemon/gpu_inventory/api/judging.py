@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gpu_inventory.api.fit_bodies import ContextFit
 from gpu_inventory.api.fit_results import context_fit, not_live, pod_sets_as_read, unknown_fit
+from gpu_inventory.api.held_up import held_up
 from gpu_inventory.api.merge import ContextAnswer
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.state import ContextState
@@ -15,6 +16,7 @@ from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.fit import Fit, fit
 from gpu_inventory.core.growth.pools import Pools
+from gpu_inventory.core.holds.registry import HoldRegistry
 from gpu_inventory.core.placement.avoiding import Avoided
 from gpu_inventory.core.whatif.budget import TooCostly
 from gpu_inventory.core.workload.attempt import Attempt
@@ -38,6 +40,7 @@ class Judge(NamedTuple):
 
     question: Question
     search_steps: int
+    holds: HoldRegistry
     holds_doubt: Notice | None
     grows: bool
 
@@ -65,6 +68,10 @@ class Judge(NamedTuple):
         if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
             workload = replace(workload, pod_sets=contents.pod_sets)
             wanted.update(contents.wanted - ledger.known)
+        if question.reserved:
+            nodes = ledger.view.nodes
+            here = (n for n, uid in question.reserved if n in nodes and nodes[n].node.uid == uid)
+            workload = replace(workload, reserved=frozenset(here))
         try:
             result = fit(
                 context.kept,
@@ -81,7 +88,9 @@ class Judge(NamedTuple):
             result.doubts.append(self.holds_doubt)
         body = context_fit(context, result)
         if question.exact_only and result.fits:
-            body = _only_if_exact(body)
+            body = _only_if_exact(body, question)
+        if explains and not result.fits and (lack := held_up(context, workload, self.holds)):
+            body.lacks.insert(0, lack)
         as_read = pod_sets_as_read([(s.pod_set, s.resource) for s in result.sets], ledger.naming)
         answer = ContextAnswer(body, as_read, as_read[result.main].replicas)
         return JudgedContext(context, result, answer)
@@ -93,9 +102,10 @@ class Judge(NamedTuple):
         return JudgedContext(context, None, answer)
 
 
-def _only_if_exact(body: ContextFit) -> ContextFit:
+def _only_if_exact(body: ContextFit, question: Question) -> ContextFit:
     if body.admission and body.admission.unchecked:
         unread = " and ".join(body.admission.unchecked)
         warning = Notice(Reason.UNCHECKED, f"its {unread} cannot be read")
-        return replace(body, fits=None, warnings=[*body.warnings, warning])
-    return body if body.exact else replace(body, fits=None)
+        body = replace(body, warnings=[*body.warnings, warning])
+        body.exact = body.exact and not question.takes([warning])
+    return body if question.takes(body.warnings) else replace(body, fits=None)

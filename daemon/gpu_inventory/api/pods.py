@@ -6,12 +6,13 @@ from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import SortKey, head, page, with_usage
 from gpu_inventory.api.queries import PodsQuery
 from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.config.settings import Team
 from gpu_inventory.core.accounts.pending import in_devices, wanted_by
 from gpu_inventory.core.basics.text import is_glob, matches
 from gpu_inventory.core.resources.pod_records import Pod
 
 
-def pods(fleet_state: FleetState, query: PodsQuery) -> bodies.Pods:
+def pods(fleet_state: FleetState, query: PodsQuery, team: Team | None = None) -> bodies.Pods:
     def keys(context: ContextState) -> list[SortKey]:
         holders = context.ledger.pods.holders
         if query.pending:
@@ -24,7 +25,7 @@ def pods(fleet_state: FleetState, query: PodsQuery) -> bodies.Pods:
 
     def entry(context: ContextState, key: SortKey) -> bodies.PodEntry | None:
         namespace, _, stored_as = key
-        pod = context.ledger.pods.get(stored_as)
+        pod = context.ledger.pods.get(stored_as) if not team or team.owns(namespace) else None
         if pod and _allows(query.namespace, namespace) and _allows(query.node, pod.node):
             return _pod(context, stored_as, pod, query)
         return None

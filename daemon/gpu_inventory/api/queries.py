@@ -13,10 +13,10 @@ from gpu_inventory.core.basics.selectors import Toleration
 from gpu_inventory.core.basics.text import is_glob
 from gpu_inventory.core.basics.validation import convert
 from gpu_inventory.core.devices.rules import Name
+from gpu_inventory.core.holds.hold import MAX_HOLD_SECONDS
 from gpu_inventory.workloads.field import MAX_COUNT
 
-MAX_HOLD_SECONDS = 900
-MAX_WAIT_SECONDS = 300
+MAX_WAIT_SECONDS = 3600
 MAX_GLOB_CHARACTERS = 2048
 
 Names = Annotated[tuple[Name, ...], Meta(max_length=256)]
@@ -95,6 +95,7 @@ class FitFields(Query, frozen=True):
     min_device_memory_gb: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     preempt_by_priority: bool = False
     exact_only: bool = False
+    accept: Names = ()
     grow: bool = False
 
 
@@ -120,6 +121,7 @@ class HoldRequest(FitRequest, frozen=True):
     """A fit request, whose room is set aside in the first context."""
 
     hold_seconds: Annotated[float, Meta(gt=0, le=MAX_HOLD_SECONDS)] = 60
+    tie: bool = False
 
 
 Q = TypeVar("Q", bound=Query)

@@ -1,13 +1,13 @@
 """From a fit request to the question that each context is asked."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
 from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest
-from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.core.basics.errors import InputError, suggest
 from gpu_inventory.core.basics.quantity import QuantityError, parse_millis
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
@@ -40,9 +40,17 @@ class Question(Struct, frozen=True, kw_only=True):
     contexts: tuple[str, ...]
     wait_seconds: float
     exact_only: bool
+    accept: frozenset[str]
+    """The reasons of the warnings that `exact_only` lets pass."""
     grow: bool
     hold_seconds: float | None
     warnings: tuple[Notice, ...]
+    reserved: frozenset[tuple[str, str]] = frozenset()
+    """The name and UID of each node that an older waiter needs."""
+
+    def takes(self, doubts: Iterable[Notice]) -> bool:
+        """Whether a yes with these doubts counts as one."""
+        return not self.exact_only or all(doubt.reason in self.accept for doubt in doubts)
 
 
 def question_from_body(body: bytes, shape: type[FitRequest] = FitRequest) -> Question:
@@ -75,6 +83,9 @@ def _question(request: FitRequest, key: Hashable) -> Question:
         raise InputError(
             "nodes that do not exist yet cannot be pinned or held; leave one out", "grow"
         )
+    reasons = [reason.value for reason in Reason] if request.accept else []
+    for name in (name for name in request.accept if name not in reasons):
+        raise InputError(f"no warning has the reason {name}; {suggest(name, reasons)}", "accept")
     manifest = _manifest(request)
     if manifest and is_pinned:
         check_pinnable(manifest.contents(None))
@@ -93,6 +104,7 @@ def _question(request: FitRequest, key: Hashable) -> Question:
         preempt_by_priority=request.preempt_by_priority,
         is_pinned=is_pinned,
         is_held=hold_seconds is not None,
+        is_tied=isinstance(request, HoldRequest) and request.tie,
     )
     return Question(
         workload=workload,
@@ -101,6 +113,7 @@ def _question(request: FitRequest, key: Hashable) -> Question:
         contexts=request.contexts,
         wait_seconds=request.wait_seconds,
         exact_only=request.exact_only,
+        accept=frozenset(request.accept),
         grow=request.grow,
         hold_seconds=hold_seconds,
         warnings=() if manifest else _memory_warnings(pod_sets[0]),

@@ -6,6 +6,7 @@ from gpu_inventory.api import bodies
 from gpu_inventory.api.listings import head
 from gpu_inventory.api.queries import ContextsQuery, InventoryQuery
 from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.config.settings import Team
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.accounts.notices import unreadable_notices
 from gpu_inventory.core.admission.cohorts import tree_of
@@ -13,7 +14,7 @@ from gpu_inventory.core.admission.other_charges import CLASS_DEVICES
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, QuotaKey
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
-from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, COHORTS
+from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES
 from gpu_inventory.core.resources.quotas import QUOTAS
 from gpu_inventory.core.workload.steps.devices import is_device
 
@@ -37,6 +38,23 @@ def queues(fleet_state: FleetState, query: ContextsQuery) -> bodies.Queues:
     return bodies.Queues(
         revision, complete, warnings, states, [q for c in contexts for q in queue_rows(c)]
     )
+
+
+def queues_of_team(fleet_state: FleetState, query: ContextsQuery, team: Team) -> bodies.Queues:
+    """Its quotas, and the ClusterQueues that its LocalQueues lead to."""
+    body = queues(fleet_state, query)
+    own = {
+        (context.name, local.cluster_queue)
+        for context in fleet_state.contexts.values()
+        for key, local in context.ledger.counted(LOCAL_QUEUES).readable().items()
+        if team.owns(key.partition("/")[0])
+    }
+    body.queues = [
+        entry
+        for entry in body.queues
+        if (team.owns(entry.namespace) if entry.namespace else (entry.context, entry.name) in own)
+    ]
+    return body
 
 
 def queue_rows(context: ContextState) -> list[bodies.QueueEntry]:

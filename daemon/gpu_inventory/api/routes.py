@@ -9,9 +9,10 @@ from gpu_inventory.api.inventory import inventory
 from gpu_inventory.api.namespaces import namespaces
 from gpu_inventory.api.nodes import nodes
 from gpu_inventory.api.pods import pods
-from gpu_inventory.api.queues import queues
+from gpu_inventory.api.queues import queues, queues_of_team
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.api.usage import usage
+from gpu_inventory.config.settings import Team
 
 
 class Route(NamedTuple):
@@ -19,11 +20,19 @@ class Route(NamedTuple):
     query: type[queries.Query]
     body: type[bodies.Answer]
     compute: Callable[[FleetState, Any], bodies.Answer]
+    for_team: Callable[[FleetState, Any, Team], bodies.Answer] | None = None
+    """For a body that cannot be narrowed once it is paged or summed."""
 
     def answer(
-        self, fleet_state: FleetState, parameters: Iterable[tuple[str, str]]
+        self,
+        fleet_state: FleetState,
+        parameters: Iterable[tuple[str, str]],
+        team: Team | None = None,
     ) -> bodies.Answer:
-        return self.compute(fleet_state, queries.parse_query(self.query, parameters))
+        query = queries.parse_query(self.query, parameters)
+        if team and self.for_team:
+            return self.for_team(fleet_state, query, team)
+        return self.compute(fleet_state, query)
 
 
 ROUTES = {
@@ -32,14 +41,18 @@ ROUTES = {
     ),
     "/v1/nodes": Route("Nodes and their accelerators", queries.NodesQuery, bodies.Nodes, nodes),
     "/v1/pods": Route(
-        "Pods that hold or wait for accelerators", queries.PodsQuery, bodies.Pods, pods
+        "Pods that hold or wait for accelerators", queries.PodsQuery, bodies.Pods, pods, pods
     ),
     "/v1/namespaces": Route(
         "Use by namespace", queries.NamespacesQuery, bodies.Namespaces, namespaces
     ),
-    "/v1/usage": Route("Who holds the devices", queries.UsageQuery, bodies.Usage, usage),
+    "/v1/usage": Route("Who holds the devices", queries.UsageQuery, bodies.Usage, usage, usage),
     "/v1/queues": Route(
-        "Quotas and queues that limit accelerators", queries.ContextsQuery, bodies.Queues, queues
+        "Quotas and queues that limit accelerators",
+        queries.ContextsQuery,
+        bodies.Queues,
+        queues,
+        queues_of_team,
     ),
     "/v1/holds": Route("The holds that stand", queries.ContextsQuery, fit_bodies.Holds, holds),
 }

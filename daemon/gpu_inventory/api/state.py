@@ -3,11 +3,13 @@
 import secrets
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from msgspec import UNSET, UnsetType
 
 from gpu_inventory.api.context_names import display_names
+from gpu_inventory.api.fit_bodies import Waiter
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.audit import REFUSAL_SECONDS, Audit, refusing_nodes
 from gpu_inventory.core.basics.errors import InputError, listing
@@ -20,6 +22,7 @@ from gpu_inventory.core.growth.karpenter import KarpenterPools
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
 from gpu_inventory.core.holds.registry import HoldRegistry
 from gpu_inventory.core.placement.avoiding import Avoided
+from gpu_inventory.core.whatif.emptied import EmptiedScenario
 from gpu_inventory.core.whatif.kept import KeptScenario
 
 T = TypeVar("T")
@@ -60,6 +63,15 @@ class ContextState:
         self._memo = Memo()
         self._pools_memo = Memo()
         self._karpenter = KarpenterPools(ledger)
+
+    @cached_property
+    def unheld(self) -> KeptScenario:
+        """The ledger as if there were no holds."""
+        return KeptScenario(self.ledger)
+
+    @cached_property
+    def emptied(self) -> KeptScenario:
+        return EmptiedScenario(self.ledger)
 
     @property
     def state(self) -> State:
@@ -147,6 +159,8 @@ class FleetState:
         self.holds = HoldRegistry()
         self.holds_doubt: Notice | None = None
         """Why `holds` may lack those that other daemons have made."""
+        self.hold_waiters: list[Waiter] = []
+        """Oldest first."""
         self.memo = Memo()
         self.overlap_memo = Memo()
         self._instance = secrets.token_hex(4)

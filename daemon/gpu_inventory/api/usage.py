@@ -9,14 +9,18 @@ from gpu_inventory.api.listings import head
 from gpu_inventory.api.namespaces import check_label
 from gpu_inventory.api.queries import UsageQuery
 from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.config.settings import Team
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.records import Kind, Pairs, RowKey
 from gpu_inventory.core.resources.pod_records import Pod
 
+OTHER = "(other)"
+"""What a team sees in place of the names of others."""
+
 _Entries = dict[tuple[str | None, str, Kind], bodies.UsageEntry]
 
 
-def usage(fleet_state: FleetState, query: UsageQuery) -> bodies.Usage:
+def usage(fleet_state: FleetState, query: UsageQuery, team: Team | None = None) -> bodies.Usage:
     selection = fleet_state.select(query.context)
     if query.by.startswith("label:"):
         check_label(selection, query.by.removeprefix("label:"), "by")
@@ -28,7 +32,8 @@ def usage(fleet_state: FleetState, query: UsageQuery) -> bodies.Usage:
     for context in live:
         skipped = frozenset(repeats.get(context.name, ()))
         own = context.cached(
-            ("usage", query.by, skipped), partial(_of_context, context, query.by, skipped)
+            ("usage", query.by, skipped, team),
+            partial(_of_context, context, query.by, skipped, team),
         )
         for key, part in own.items():
             if not query.model or context.ledger.naming.selects(query.model, part.model):
@@ -49,7 +54,9 @@ def _add(entry: bodies.UsageEntry, used: int, pods: int, started: str | None) ->
         entry.oldest_started = started
 
 
-def _of_context(context: ContextState, by: str, skipped: Collection[str]) -> _Entries:
+def _of_context(
+    context: ContextState, by: str, skipped: Collection[str], team: Team | None
+) -> _Entries:
     entries: _Entries = {}
 
     def entry(key: str | None, row: RowKey) -> bodies.UsageEntry:
@@ -57,6 +64,8 @@ def _of_context(context: ContextState, by: str, skipped: Collection[str]) -> _En
         return entries.get(place) or entries.setdefault(place, bodies.UsageEntry(*place))
 
     def tenant_key(namespace: str, labels: Pairs) -> str | None:
+        if team and not team.owns(namespace):
+            return OTHER
         return namespace if by == "namespace" else dict(labels).get(by.removeprefix("label:"))
 
     for name, view in context.ledger.view.nodes.items():
@@ -69,7 +78,8 @@ def _of_context(context: ContextState, by: str, skipped: Collection[str]) -> _En
         for pod, counts in view.holders.values():
             detail = pod.detail
             assert detail is not None
-            key = _owner(pod) if by == "owner" else tenant_key(pod.namespace, detail.labels)
+            key = tenant_key(pod.namespace, detail.labels)
+            key = _owner(pod) if by == "owner" and key != OTHER else key
             # Pods that share a claim or a card all show it, and it counts once.
             shared = detail.claims or (detail.fraction and detail.fraction.group)
             is_billed = by == "owner" and not (shared and shared in counted)

@@ -17,7 +17,7 @@ from kubernetes_asyncio.client import (
 from gpu_inventory.api.inventory import context_notices, headroom, rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Settings, parse_listen
-from gpu_inventory.core.basics.errors import listing
+from gpu_inventory.core.basics.errors import InputError, listing
 from gpu_inventory.core.basics.records import Taint
 from gpu_inventory.core.basics.status import Failure
 from gpu_inventory.core.basics.tallies import tally
@@ -47,8 +47,9 @@ class Finding(NamedTuple):
 
 
 def check_settings(settings: Settings) -> None:
-    """Raises what `serve` would raise for them."""
-    Access(settings.auth, parse_listen(settings.listen)[0])
+    """Raises what `serve` would raise for them, or would shut a team out for."""
+    for fault in Access(settings.auth, parse_listen(settings.listen)[0]).team_faults():
+        raise InputError(fault, "auth.teams")
     if settings.tls:
         Certificates(settings.tls)
 

@@ -51,6 +51,8 @@ class Daemon:
         self._hangup = asyncio.Event()
         stamp = source.stamp(settings)
         access = Access(settings.auth, parse_listen(settings.listen)[0])
+        for fault in access.team_faults():
+            log.warning(fault)
         self.first_specs = source.specs(settings)
         self._certificates = Certificates(settings.tls) if settings.tls else None
         self._exporter = Exporter(simulated=source.simulated)
@@ -61,6 +63,7 @@ class Daemon:
         )
         self._store = _hold_store(settings, self.fleet)
         self.site = web_site.Site(self.fleet, self._exporter, access, self._store)
+        self.site.fits.holding.order = settings.holds.order
         self._reloader = Reloader(
             source, settings, stamp, self.fleet, self.site, self._exporter, self._certificates
         )
@@ -167,7 +170,7 @@ class Daemon:
 def _hold_store(settings: Settings, fleet: Fleet) -> "HoldStore | None":
     if not (store := settings.holds.store):
         return None
-    from gpu_inventory.fleet.holds.store import HoldStore  # Its typed API is slow to import.
+    from gpu_inventory.fleet.holds.store import HoldStore
 
     return HoldStore(fleet, store_spec(settings, store), store.namespace)
 

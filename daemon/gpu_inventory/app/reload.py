@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from gpu_inventory.config.settings import Auth, Settings, parse_listen
+from gpu_inventory.config.settings import Auth, Settings, Team, parse_listen
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.context_specs import ContextSpec, kubeconfig_paths, make_specs
 from gpu_inventory.fleet.fleet import Fleet
@@ -90,15 +90,18 @@ class Reloader:
         access = Access(settings.auth, parse_listen(self._listen)[0])
         if (settings.tls is None) != (self.certificates is None):
             raise InputError("turning TLS on or off needs a restart", "tls")
-        if settings.holds != self.settings.holds:
+        if settings.holds.store != self.settings.holds.store:
             raise InputError("changing the store of holds needs a restart", "holds")
         if self.certificates and settings.tls:
             self.certificates.load(settings.tls)
         if settings.listen != self._listen:
             log.warning("a new listen address needs a restart", listening=self._listen)
+        for fault in access.team_faults():
+            log.warning(fault)
         self.site.note_settled()
         self.settings, self.stamp = settings, stamp
         self.site.access, self.exporter.options = access, settings.metrics
+        self.site.fits.holding.order = settings.holds.order
         self.refused.pop("kubeconfig", None)
         await self.fleet.apply(specs)
         return True
@@ -121,8 +124,20 @@ def _refuse_looser(old: Auth, new: Auth) -> None:
         "hold_token_file": old.hold_token_file and not (new.hold_token_file or new.token_file),
         "trust_loopback": new.trust_loopback and not old.trust_loopback,
         "allow_anonymous": new.allow_anonymous and not old.allow_anonymous,
+        "teams": (old.teams and not (new.teams or new.token_file))
+        or any(_is_cut_short(a, b) for a in old.teams for b in new.teams if a.name == b.name),
     }
     for key, is_looser in loosened.items():
         if is_looser:
             detail = "a reload never lets more callers in; if this is meant, restart the daemon"
             raise InputError(detail, f"auth.{key}")
+
+
+def _is_cut_short(old: Team, new: Team) -> bool:
+    """It has lost its limit, or the end of a name, which makes that another name."""
+    lost, gained = {*old.namespaces} - {*new.namespaces}, {*new.namespaces} - {*old.namespaces}
+    return (
+        (old.max_held is not None and new.max_held is None)
+        or (old.token_file != new.token_file and old.token_file.startswith(new.token_file))
+        or any(name.startswith(start) for name in lost for start in gained)
+    )

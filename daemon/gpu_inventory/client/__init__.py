@@ -126,6 +126,7 @@ class Client:
         exact_only: bool = False,
         grow: bool = False,
         pin: bool = False,
+        accept: _Names = (),
     ) -> types.FitAnswer:
         """Where a job fits now, best context first. `fits` is None when that is not known."""
         request = {name: value for name, value in locals().items() if name != "self"}
@@ -141,10 +142,12 @@ class Client:
     ) -> types.HoldAnswer:
         """Fit a job, given as for `fit`, and set its room aside. `hold` is None if nothing fits.
 
-        In a `with` statement, an exception ends the hold.
+        With `tie=True`, its pods may run on its own nodes only. In a `with` statement, an exception
+        ends the hold.
         """
+        tie = job.pop("tie", False)
         inspect.signature(self.fit).bind(model, count, **job)  # A TypeError names a wrong argument.
-        request = {"model": model, "count": count, "hold_seconds": hold_seconds, **job}
+        request = {"model": model, "count": count, "hold_seconds": hold_seconds, "tie": tie, **job}
         return types.HoldAnswer(self._post("/v1/holds", request), self.release)
 
     def release(self, hold: str | Mapping[str, Any]) -> None:
@@ -180,7 +183,7 @@ class Client:
 
     def _post(self, path: str, request: dict[str, Any]) -> Any:
         """What is not set is not sent, so that an older daemon takes the rest."""
-        for name in ("model", "contexts"):
+        for name in ("model", "contexts", "accept"):
             request[name] = _listed(request.get(name) or ())
         body = {
             name: _plain(value)
@@ -189,7 +192,7 @@ class Client:
         }
         wait_seconds = body.get("wait_seconds", 0)
         return self._transport.call(
-            "POST", path, [], body, wait_seconds if 0 < wait_seconds < 3600 else 0
+            "POST", path, [], body, wait_seconds if 0 < wait_seconds <= 3600 else 0
         )
 
     def _pages(self, name: str, parameters: Parameters) -> Any:

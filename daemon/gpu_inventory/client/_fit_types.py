@@ -53,6 +53,7 @@ class Lack(TypedDict):
     detail: str
     brief: str
     reason: str
+    holds: list[str]
 
 
 class InTheWay(TypedDict):
@@ -87,6 +88,7 @@ class Growth(TypedDict):
     model: str | None
     nodes: int | None
     detail: str
+    node_selector: dict[str, str]
 
 
 class _ContextFitExtras(TypedDict, total=False):
@@ -131,6 +133,7 @@ class Hold(TypedDict):
     bound: int
     devices: int
     nodes: list[str]
+    team: str | None
 
 
 class _FitAnswerExtras(TypedDict, total=False):
@@ -149,8 +152,16 @@ class FitAnswer(_FitAnswerExtras):
     contexts: list[ContextFit]
 
 
+class Waiter(TypedDict):
+    since: str
+    namespace: str | None
+    team: str | None
+    accelerators: dict[str, int]
+
+
 class Holds(TypedDict):
     revision: str
     complete: bool
     warnings: list[Notice]
     holds: list[Hold]
+    waiting: list[Waiter]

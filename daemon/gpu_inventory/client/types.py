@@ -20,6 +20,7 @@ from gpu_inventory.client._fit_types import (
     PodSet,
     Rejected,
     SelectorTerm,
+    Waiter,
 )
 from gpu_inventory.client._hold_answer import HoldAnswer
 from gpu_inventory.client._http import InventoryError
@@ -108,5 +109,6 @@ __all__ = [
     "Total",
     "Usage",
     "UsageEntry",
+    "Waiter",
     "Waiting",
 ]

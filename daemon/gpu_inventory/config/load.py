@@ -59,11 +59,12 @@ def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
         for key in ("token_file", "hold_token_file")
         if (file := getattr(auth, key))
     }
+    teams = tuple(replace(team, token_file=locate(team.token_file)) for team in auth.teams)
     return replace(
         settings,
         kubeconfig=tuple(map(locate, settings.kubeconfig)),
         defaults=with_paths(defaults),
         context_configs=overlays,
-        auth=replace(auth, **token_files),
+        auth=replace(auth, teams=teams, **token_files),
         tls=Tls(locate(tls.cert_file), locate(tls.key_file)) if tls else None,
     )

@@ -47,11 +47,28 @@ class Metrics(Section, frozen=True):
     per_namespace: bool = True
 
 
+class Team(Section, frozen=True):
+    name: Name
+    token_file: Name
+    namespaces: Annotated[tuple[Name, ...], Meta(min_length=1)]
+    max_held: Annotated[int, Meta(ge=0)] | None = None
+
+    def owns(self, namespace: str | None) -> bool:
+        return namespace is not None and any(matches(each, namespace) for each in self.namespaces)
+
+
 class Auth(Section, frozen=True):
     token_file: Name = ""
     trust_loopback: bool = False
     allow_anonymous: bool = False
     hold_token_file: Name = ""
+    teams: tuple[Team, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len({team.name for team in self.teams}) < len(self.teams):
+            raise ValueError("two teams have one name; rename one")
+        if self.teams and self.allow_anonymous:
+            raise ValueError("with allow_anonymous a team could see everything; remove it")
 
 
 class HoldsStore(Section, frozen=True):
@@ -61,6 +78,7 @@ class HoldsStore(Section, frozen=True):
 
 class Holds(Section, frozen=True):
     store: HoldsStore | None = None
+    order: Literal["first_fit", "oldest_first"] = "first_fit"
 
 
 class Tls(Section, frozen=True):

@@ -8,12 +8,15 @@ from msgspec.structs import replace
 from gpu_inventory.core.admission.admit import admit
 from gpu_inventory.core.admission.result import Admission
 from gpu_inventory.core.basics.fields import unevaluated
+from gpu_inventory.core.basics.reasons import NodeReason
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.explain.competition import pending_and_competing
 from gpu_inventory.core.explain.in_the_way import in_the_way
 from gpu_inventory.core.growth.growth import Growth, growth_for
 from gpu_inventory.core.growth.pools import Pools
-from gpu_inventory.core.holds.room import clear_of_other_holds
+from gpu_inventory.core.holds.confinement import confined
+from gpu_inventory.core.holds.room import safest
 from gpu_inventory.core.placement.avoiding import Avoided, search_avoiding
 from gpu_inventory.core.placement.doubts import add_context_doubts
 from gpu_inventory.core.placement.models import usable_rows
@@ -35,6 +38,9 @@ from gpu_inventory.core.workload.prepare import as_scheduled, is_plainly_refused
 SEARCH_STEPS = 40_000
 
 _ROLLOUT = unevaluated("its rolling update", "it fits in the end, but may get stuck on the way")
+_RESERVED = Rejection(
+    NodeReason.HELD, "is kept for an older waiter", "are kept for an older waiter", "awaited"
+)
 
 
 class Fit(Struct, frozen=True, kw_only=True):
@@ -110,12 +116,15 @@ def _fit(
 
     # Place.
     attempt.scenario = scenario_for(attempt, pod_sets)
+    if workload.reserved:
+        attempt.scenario = attempt.scenario.without_nodes(workload.reserved, _RESERVED)
     result, victims, roomiest = search_avoiding(attempt, pod_sets, main, avoided)
     has_room = result.placement.fits
     if workload.is_held and has_room and not victims:
-        safe = clear_of_other_holds(attempt, result, main)
-        result, roomiest = safe, roomiest if safe is result else safe
+        result = safest(attempt, result, main)
     sets = [set_fit(attempt, result, index) for index in range(len(pod_sets))]
+    if workload.is_held and has_room:
+        sets = confined(attempt, sets, main)
 
     # Decide.
     add_context_doubts(attempt, pod_sets, result)

@@ -10,6 +10,7 @@ from typing import Self
 import structlog
 
 from gpu_inventory.api.state import FleetState
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
@@ -18,6 +19,7 @@ from gpu_inventory.kube.limiter import Limiter
 
 _LISTS_AT_ONCE = 2
 _PLUGINS_AT_ONCE = 4
+_CLOCK_TOLERANCE_SECONDS = 5
 _TICK_SECONDS = 0.5
 
 log = structlog.get_logger()
@@ -35,8 +37,7 @@ class Fleet:
         self.watchers: dict[str, ContextWatcher] = {}
         self._state = FleetState(notices)
         self.holds = self._state.holds
-        self.wall_time = time.time
-        """Holds go by it, since daemons on other machines share them."""
+        self._clock_offset, self._notices = 0.0, tuple(notices)
         self._holds_doubt: Callable[[], Notice | None] = lambda: None
         self._env = FleetEnv(
             list_limiter=Limiter(_LISTS_AT_ONCE),
@@ -68,6 +69,25 @@ class Fleet:
     @property
     def changes(self) -> int:
         return self._state.changes
+
+    def wall_time(self) -> float:
+        """Holds go by it, since daemons on other machines share them."""
+        return time.time() + self._clock_offset
+
+    def follow_clock(self, ahead_seconds: float) -> None:
+        """Where our clock is far from that of the store's server, holds go by the server's."""
+        if abs(ahead_seconds - self._clock_offset) <= _CLOCK_TOLERANCE_SECONDS:
+            return
+        self._clock_offset, self._state.notices = 0, self._notices
+        if abs(ahead_seconds) > _CLOCK_TOLERANCE_SECONDS:
+            detail = (
+                f"this machine's clock is {abs(ahead_seconds):.0f} s from that of the API server "
+                "that stores the holds, so they go by the server's; set the clock"
+            )
+            log.warning(detail, reason=Reason.CLOCK_SKEW)
+            self._clock_offset = ahead_seconds
+            self._state.notices += (Notice(Reason.CLOCK_SKEW, detail),)
+        self.note_change()
 
     def share_holds(self, doubt: Callable[[], Notice | None]) -> None:
         self.holds.is_shared, self._holds_doubt = True, doubt

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Protocol, cast
 from urllib.parse import urlsplit
 
@@ -37,6 +39,8 @@ class _Pool:
 
 class Connection:
     def __init__(self, target: Target, plugin_limiter: Limiter) -> None:
+        self.server_ahead_seconds = 0.0
+        """The least by which the server's clock differs from ours, by its latest reply."""
         self._target = target
         self._credentials = Credentials(target, plugin_limiter)
         self._host = urlsplit(target.server).netloc
@@ -65,6 +69,7 @@ class Connection:
         limits = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence_seconds)
         for may_retry in (True, False):
             authorization, material = await self._credentials.current()
+            sent_at = time.time()
             async with (
                 self._session(material) as session,
                 asyncio.timeout(timeout_seconds),
@@ -81,6 +86,7 @@ class Connection:
                     read_bufsize=1 << 17,
                 ) as response,
             ):
+                self._note_date(response.headers.get("Date", ""), sent_at)
                 if response.status in (200, 201):
                     self._credentials.accepted()
                     yield response.content
@@ -126,6 +132,12 @@ class Connection:
         await self._credentials.close()
         if self._pool:
             await self._pool.session.close()
+
+    def _note_date(self, date: str, sent_at: float) -> None:
+        """The header has whole seconds, and was written at some time during the request."""
+        if parsed := parsedate_tz(date):
+            at = mktime_tz(parsed)
+            self.server_ahead_seconds = min(max(0, at - time.time()), at + 1 - sent_at)
 
     def _headers(self, authorization: str | None) -> list[tuple[str, str]]:
         return [

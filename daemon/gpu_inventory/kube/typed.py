@@ -1,6 +1,6 @@
 """kubernetes_asyncio's typed APIs over our own connection, with its credentials and its errors.
 
-The import takes half a second, so only `check` and the store of holds use this.
+The import takes half a second, so only `check` uses this.
 """
 
 import json

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from aiohttp import web
@@ -26,12 +27,18 @@ def _frame(event: str, data: object) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (event.encode(), msgspec.json.encode(data))
 
 
+class _Frame(NamedTuple):
+    timeless: object
+    """The entry without its age, which always changes."""
+    entry: object
+    event: bytes
+
+
 class EventFeed:
     def __init__(self, fleet: Fleet) -> None:
         self.readers = Cap("event streams")
         self._fleet = fleet
-        self._frames: dict[str, tuple[object, bytes]] = {}
-        """By context: its entry without the age, which always changes, and its event."""
+        self._frames: dict[str, _Frame] = {}
         self._revisions: dict[str, int] = {}
         self._wakers: dict[asyncio.Event, bool] = {}
         """Each with whether its reader asked for `changes`."""
@@ -60,7 +67,9 @@ class EventFeed:
         for entry in inventory(self._fleet.state(), InventoryQuery()).contexts:
             timeless, known = replace(entry, age_seconds=None), self._frames.get(entry.name)
             frames[entry.name] = (
-                known if known and known[0] == timeless else (timeless, _frame("context", entry))
+                known
+                if known and known.timeless == timeless
+                else _Frame(timeless, entry, _frame("context", entry))
             )
         self._has_news |= frames != self._frames
         self._frames = frames
@@ -69,21 +78,25 @@ class EventFeed:
         self._revisions = revisions
 
     async def stream(
-        self, request: web.Request, still_allowed: Callable[[], None]
+        self,
+        request: web.Request,
+        still_allowed: Callable[[], None],
+        view: Callable[[object], object] | None,
     ) -> web.StreamResponse:
+        """`view` narrows each body, for a reader who may not see everything."""
         query = parse_query(EventsQuery, request.query.items())
         patterns = query.context
 
-        def visible() -> dict[str, tuple[object, bytes]]:
+        def visible() -> dict[str, _Frame]:
             frames = self._frames.items()
             return {n: f for n, f in frames if not patterns or any(matches(p, n) for p in patterns)}
 
         with self.readers.admit():
             self._update()
             sent, revisions = visible(), self._revisions
-            data = _frame(
-                "inventory", inventory(self._fleet.state(), InventoryQuery(context=patterns))
-            )
+            first = inventory(self._fleet.state(), InventoryQuery(context=patterns))
+            data = _frame("inventory", view(first) if view else first)
+            del first
             response = web.StreamResponse(
                 headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
             )
@@ -102,7 +115,11 @@ class EventFeed:
                     still_allowed()
                     latest = visible()
                     data = b"".join(
-                        [frame[1] for name, frame in latest.items() if sent.get(name) is not frame]
+                        [
+                            _frame("context", view(frame.entry)) if view else frame.event
+                            for name, frame in latest.items()
+                            if sent.get(name) is not frame
+                        ]
                         + [
                             _frame("removed", {"name": name})
                             for name in sent.keys() - latest.keys()

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
-import msgspec
 from aiohttp import web
 
 from gpu_inventory.api.queries import FitQuery, FitRequest, HoldRequest, parse_query
 from gpu_inventory.api.questions import Question, question_from_body, question_from_query
 from gpu_inventory.api.routes import ROUTES
+from gpu_inventory.api.teams import check_question
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.holds.holding import Holding
+from gpu_inventory.web.access import team_of
 from gpu_inventory.web.problems import Cap, Refusal
 
 if TYPE_CHECKING:
@@ -30,14 +31,14 @@ _MOST_YAML_BYTES = 64 << 10
 """YAML takes far longer to read than JSON."""
 
 
-class Waited(web.Response):
-    """The answer to a request that was held on purpose, and so is not timed."""
+class Answered(web.Response):
+    """A JSON answer. The middleware encodes it, once it is narrowed to what the caller may see."""
 
-
-def json_response(
-    body: object, kind: type[web.Response] = web.Response, status: int = 200
-) -> web.Response:
-    return kind(body=msgspec.json.encode(body), content_type="application/json", status=status)
+    def __init__(self, answer: object, *, status: int = 200, has_waited: bool = False) -> None:
+        super().__init__(content_type="application/json", status=status)
+        self.answer = answer
+        self.has_waited = has_waited
+        """It was kept waiting on purpose, and so is not timed."""
 
 
 class FitRoutes:
@@ -62,41 +63,45 @@ class FitRoutes:
             question = await self._posted(request, FitRequest)
         else:
             question = question_from_query(parse_query(FitQuery, request.query.items()))
+        if team := team_of(request):
+            check_question(team, question)
         deadline = asyncio.get_running_loop().time() + question.wait_seconds
         verdict = await self.fitting.now(question)
         if verdict.ends_a_wait or not question.wait_seconds:
-            return json_response(verdict.body)
+            return Answered(verdict.body)
         del verdict  # It would stay in memory for the whole wait.
         with self._waiting(request):
-            return json_response((await self.fitting.waited(question, deadline)).body, Waited)
+            return Answered((await self.fitting.waited(question, deadline)).body, has_waited=True)
 
     async def hold(self, request: web.Request) -> web.Response:
         self._check_access(request)
-        question, kind = await self._posted(request, HoldRequest), web.Response
+        question, has_waited = await self._posted(request, HoldRequest), False
+        if team := team_of(request):
+            check_question(team, question)
         deadline = asyncio.get_running_loop().time() + question.wait_seconds
         try:
-            body = await self.holding.now(question)
+            body = await self.holding.now(question, team)
             if not body.hold and question.wait_seconds:
                 with self._waiting(request):
-                    body, kind = await self.holding.waited(question, deadline), Waited
+                    body, has_waited = await self.holding.waited(question, deadline, team), True
         except (TooManyHolds, StoreUnreachable) as error:
-            self.holding.refused(str(error))
+            self.holding.refused(str(error), team)
             raise
         if not body.hold:
-            self.holding.refused("it does not fit")
+            self.holding.refused("it does not fit", team)
         elif request.transport is None or request.transport.is_closing():
             self.holding.abandon(body)
-        return json_response(body, kind, 201 if body.hold else 200)
+        return Answered(body, status=201 if body.hold else 200, has_waited=has_waited)
 
     async def holds(self, request: web.Request) -> web.Response:
         if self.holding.store and not self.holding.store.doubt():
             with suppress(StoreUnreachable):  # The answer then says so.
                 await self.holding.store.refresh()
-        return json_response(ROUTES["/v1/holds"].answer(self._fleet.state(), request.query.items()))
+        return Answered(ROUTES["/v1/holds"].answer(self._fleet.state(), request.query.items()))
 
     async def release(self, request: web.Request) -> web.Response:
         self._check_access(request)
-        await self.holding.release(request.match_info["id"])
+        await self.holding.release(request.match_info["id"], team_of(request))
         return web.Response(status=204)
 
     def _waiting(self, request: web.Request) -> AbstractContextManager[None]:

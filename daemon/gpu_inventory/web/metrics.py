@@ -3,15 +3,14 @@
 import asyncio
 import gzip
 import platform
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import prometheus_client as prometheus
 
 from gpu_inventory import __version__
 from gpu_inventory.config.settings import Metrics
-from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.holds.holding import Holding
 from gpu_inventory.web.series import PREFIX, Scrape
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -71,8 +70,8 @@ class Exporter:
         finally:
             self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def render(self, fleet: Fleet, holds: Mapping[Outcome, int], *, compress: bool) -> bytes:
-        scrape = Scrape(fleet, self.options, holds)
+    async def render(self, fleet: Fleet, holding: Holding, *, compress: bool) -> bytes:
+        scrape = Scrape(fleet, self.options, holding)
 
         def work() -> bytes:
             parts = [prometheus.generate_latest(source) for source in (scrape, self._registry)]

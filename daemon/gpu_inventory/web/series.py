@@ -4,7 +4,7 @@ A scrape is copied from the fleet at one instant, and may then be rendered on an
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import get_args
 
@@ -24,6 +24,7 @@ from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.context_watcher import ContextWatcher
 from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.holds.holding import Holding
 
 PREFIX = "gpu_inventory_"
 UNITS: dict[Kind, str] = {"whole": "devices", "slice": "slices", "shared": "shares"}
@@ -87,6 +88,8 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
         ("context", "source"),
     ),
     "holds_total": ("Holds that have ended or were refused.", ("outcome",)),
+    "holds_waiting": ("Requests for a hold that wait at this replica.", ()),
+    "holds_store_up": ("0 while the store of holds cannot be read or written.", ()),
     "context_up": ("1 while the context is live.", ("context",)),
     "context_state": ("1 for the context's present state.", ("context", "state")),
     "context_last_confirmed_timestamp_seconds": ("When the view was last confirmed.", ("context",)),
@@ -98,14 +101,17 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
 
 
 class Scrape(Collector):
-    def __init__(self, fleet: Fleet, options: Metrics, holds: Mapping[Outcome, int]) -> None:
-        fleet.state()
+    def __init__(self, fleet: Fleet, options: Metrics, holding: Holding) -> None:
+        waiters = fleet.state().hold_waiters
         self._samples: dict[str, list[tuple[tuple[str, ...], float]]] = {
             name: [] for name in FAMILIES
         }
         self._nodes: list[tuple[ContextState, bool, list[NodeView]]] = []
         for outcome in get_args(Outcome):
-            self._add("holds_total", holds.get(outcome, 0), outcome)
+            self._add("holds_total", holding.outcomes[outcome], outcome)
+        self._add("holds_waiting", len(waiters))
+        if holding.store:
+            self._add("holds_store_up", holding.store.is_up)
         for watcher in fleet.watchers.values():
             self._add_health(watcher)
             if watcher.context.state in ("live", "partial"):

@@ -2,24 +2,28 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gpu_inventory.api import openapi
 from gpu_inventory.api.routes import ROUTES, Route
-from gpu_inventory.core.basics.errors import InputError, suggest
+from gpu_inventory.api.teams import TeamView
+from gpu_inventory.config.settings import Team
+from gpu_inventory.core.basics.errors import Forbidden, InputError, suggest
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.waiting import Closing
 from gpu_inventory.web import fits, metrics
-from gpu_inventory.web.access import Access
+from gpu_inventory.web.access import TEAM, Access, team_of
 from gpu_inventory.web.events import EventFeed
-from gpu_inventory.web.fits import MAX_BODY_BYTES, FitRoutes, Waited, json_response
+from gpu_inventory.web.fits import MAX_BODY_BYTES, Answered, FitRoutes
 from gpu_inventory.web.listener import Listener
 from gpu_inventory.web.problems import Refusal, problem
 
@@ -29,6 +33,10 @@ if TYPE_CHECKING:
 READY_AFTER_SECONDS = 60
 
 _PROBES = ("/-/healthy", "/-/ready")
+_OPEN_TO_TEAMS = {
+    *("/v1/inventory", "/v1/nodes", "/v1/pods", "/v1/namespaces", "/v1/usage", "/v1/queues"),
+    *("/v1/fit", "/v1/holds", "/v1/holds/{id}", "/v1/events", "/openapi.json"),
+}
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -101,7 +109,8 @@ class Site:
     async def _timed(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         started = time.perf_counter()
         response = await self._respond(request, handler)
-        if (timer := self._timers.get(request.path)) and not isinstance(response, Waited):
+        has_waited = isinstance(response, Answered) and response.has_waited
+        if (timer := self._timers.get(request.path)) and not has_waited:
             timer.observe(time.perf_counter() - started)
         if not response.prepared and not isinstance(response, web.FileResponse):
             try:
@@ -113,11 +122,27 @@ class Site:
                     request.transport.abort()
         return response
 
+    async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Every route passes through here, and is closed to teams unless it is listed."""
+        team = None
+        if request.path not in _PROBES:
+            team = self.access.check(request, holds_data=request.path not in self._static)
+        request[TEAM], route = team, request.match_info.route.resource
+        if team and route and route.canonical not in _OPEN_TO_TEAMS:
+            raise Forbidden("this route is not open to a team's token")
+        response = await handler(request)
+        if isinstance(response, Answered):
+            response.body = msgspec.json.encode(self._view(team)(response.answer))
+        return response
+
+    def _view(self, team: Team | None) -> Callable[[object], object]:
+        return TeamView(team, self._fleet.holds) if team else lambda body: body
+
     async def _respond(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            if request.path not in _PROBES:
-                self.access.check(request, holds_data=request.path not in self._static)
-            return await handler(request)
+            return await self._guarded(request, handler)
+        except Forbidden as error:
+            return problem(403, str(error))
         except InputError as error:
             return problem(400, str(error), error.path)
         except Refusal as error:
@@ -146,10 +171,17 @@ class Site:
         response.headers.update(_HEADERS)
 
     async def _read(self, route: Route, request: web.Request) -> web.Response:
-        return json_response(route.answer(self._fleet.state(), request.query.items()))
+        return Answered(route.answer(self._fleet.state(), request.query.items(), team_of(request)))
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
-        return await self.events.stream(request, lambda: self.access.check(request))
+        team = team_of(request)
+
+        def still_allowed() -> None:
+            if self.access.check(request) != team:
+                raise Refusal(403, "the token's rights have changed")
+
+        view = self._view(team) if team else None
+        return await self.events.stream(request, still_allowed, view)
 
     async def _metrics(self, request: web.Request) -> web.Response:
         compress = "gzip" in request.headers.get("Accept-Encoding", "")
@@ -157,9 +189,7 @@ class Site:
             {"Content-Encoding": "gzip"} if compress else {}
         )
         return web.Response(
-            body=await self._exporter.render(
-                self._fleet, self.fits.holding.outcomes, compress=compress
-            ),
+            body=await self._exporter.render(self._fleet, self.fits.holding, compress=compress),
             headers=headers,
         )
 

@@ -47,7 +47,7 @@ class Manifest:
     ) -> None:
         self.written = written
         self._namespace, self._queue, self._validate = namespace, queue, validate
-        self._documents = list(_documents(Field(_Cleaner().clean(written))))
+        self._documents = list(documents_in(Field(_Cleaner().clean(written))))
         self._workloads: list[tuple[Field, Kind]] = []
         self.objects: dict[Resource[Any], dict[str, Any]] = {}
         """The documents that count as if they were in the cluster."""
@@ -118,6 +118,7 @@ class Manifest:
             full_name = f"{name}/{role.name}" if role.name else name
             about = {
                 "workload": number,
+                "lifetime": kind.lifetime,
                 "object_quota": kind.plural and f"count/{kind.plural}.{kind.group}".rstrip("."),
                 "makes": tuple(kind.makes.split()),
                 "identity": _identity(document, kind),
@@ -171,7 +172,7 @@ def _title(document: Field) -> str:
     return shorten(f"{document.value['kind']} {name or ''}", 120)
 
 
-def _documents(field: Field) -> Iterator[Field]:
+def documents_in(field: Field) -> Iterator[Field]:
     kind = field.at("kind").value
     if not (isinstance(kind, str) and kind.endswith("List") and "items" in field.value):
         yield field
@@ -182,7 +183,7 @@ def _documents(field: Field) -> Iterator[Field]:
             head = {"kind": kind.removesuffix("List"), "apiVersion": field.at("apiVersion").text()}
             item = Field(head | item.value, item.keys)
         if item.is_set:
-            yield from _documents(item)
+            yield from documents_in(item)
 
 
 class _Cleaner:

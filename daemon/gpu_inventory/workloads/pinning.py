@@ -1,13 +1,17 @@
 """Changes a manifest so that it lands where a fit says, and no further than that takes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requirement, Taint
-from gpu_inventory.core.basics.selectors import HOSTNAME, NodeTerm, written_term
+from gpu_inventory.core.basics.selectors import HOSTNAME, NodeTerm, equalities, written_term
 from gpu_inventory.core.fit import Fit
+from gpu_inventory.core.holds.confinement import ALL_NODES_SCORED
 from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.placement.selector_terms import both, named
 from gpu_inventory.core.resources.pod_traits import REQUIRED
@@ -17,10 +21,9 @@ from gpu_inventory.workloads.manifest import Contents
 from gpu_inventory.workloads.role import Role
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_ALL_NODES_SCORED = 100
 _NOT_ENFORCED = Notice(
     Reason.PLACEMENT_NOT_ENFORCED,
-    f"above {_ALL_NODES_SCORED} nodes the scheduler scores only a sample, "
+    f"above {ALL_NODES_SCORED} nodes the scheduler scores only a sample, "
     "so it may miss the preferred nodes",
 )
 
@@ -53,11 +56,47 @@ def pinned(
             continue
         is_bound_to_node = bool(hold_id and role.is_bare_pod and len(placed.placement) == 1)
         manifest = _pin(manifest, role.spec.keys, placed, nodes, is_bound_to_node=is_bound_to_node)
-        if placed.placement and not is_bound_to_node and len(nodes) > _ALL_NODES_SCORED:
+        may_stray = placed.placement and not (is_bound_to_node or placed.is_limited)
+        if may_stray and len(nodes) > ALL_NODES_SCORED:
             warnings = [_NOT_ENFORCED]
         if hold_id and role.can_be_labelled:
             manifest = _replaced(manifest, (*role.metadata.keys, "labels", HOLD_LABEL), hold_id)
     return manifest, warnings
+
+
+def with_pins_of(
+    own: dict[str, Any], answered: Any, contents: Contents, *, is_resized: bool
+) -> dict[str, Any]:
+    """Takes from a pinned manifest only the fields that pinning sets."""
+    places = list(contents.queue_labels)
+    for role in contents.roles:
+        places += [count.keys for count in role.counts if is_resized]
+        if role.has_template:
+            spec = role.spec.keys
+            places += [(*spec, "affinity", "nodeAffinity"), (*spec, "tolerations")]
+        if role.can_be_labelled:
+            places.append((*role.metadata.keys, "labels", HOLD_LABEL))
+    for keys in places:
+        with suppress(LookupError, TypeError):  # Pinning has not set it.
+            own = _replaced(own, keys, reduce(getitem, keys, answered))
+    return own
+
+
+def pinned_to_pool(
+    manifest: dict[str, Any], contents: Contents, roles: Sequence[tuple[int, dict[str, str]]]
+) -> dict[str, Any]:
+    """For nodes that do not exist yet. Each role comes with its replicas and its nodes' labels."""
+    for keys, queue in contents.queue_labels.items():
+        manifest = _replaced(manifest, keys, queue)
+    for role, pod_set, (replicas, wanted) in zip(
+        contents.roles, contents.pod_sets, roles, strict=True
+    ):
+        manifest, own = _resized(manifest, role, replicas), pod_set.choice.terms
+        if wanted and role.has_template:
+            terms = both(own, [NodeTerm(equalities(wanted))]) or []
+            keys = (*role.spec.keys, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+            manifest = _replaced(manifest, keys, [written_term(term) for term in terms])
+    return manifest
 
 
 def _resized(manifest: Any, role: Role, replicas: int) -> Any:

@@ -11,6 +11,7 @@ from gpu_inventory.core.basics.fields import Fields, Finding
 from gpu_inventory.core.basics.records import Notice, Raw
 from gpu_inventory.core.resources.spec import Resource, Store
 from gpu_inventory.core.workload.objects import Unread
+from gpu_inventory.core.workload.pod_sets import Lifetime
 from gpu_inventory.workloads.field import Field
 
 OPERATORS_MAKE = """services configmaps secrets serviceaccounts jobs.batch statefulsets.apps
@@ -126,6 +127,13 @@ class Kind(Struct, frozen=True, kw_only=True):
     """The label that gives each of its pods the workload's name."""
     pods_ended_first: Callable[[Field], int | None] = lambda spec: None
     """How many pods an update ends before it needs room. None for all of them."""
+
+    @property
+    def lifetime(self) -> Lifetime:
+        if self.name == "Pod":
+            return "pod"
+        ends = self.name.endswith(("Job", "JobSet")) and self.name != "CronJob"
+        return "job" if ends else "service"
 
 
 def name_of(document: Field) -> str:

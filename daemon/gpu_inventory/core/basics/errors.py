@@ -26,3 +26,7 @@ def listing(names: Iterable[str], most: int = 20) -> str:
     ordered = sorted(names)
     more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return (", ".join(ordered[:most]) + more) or "none"
+
+
+class Forbidden(Exception):
+    """The caller is known, and may not do this."""

@@ -179,7 +179,7 @@ class Reason(_Documented):
     HOLDS_STORE = "holds_store", "The store of holds cannot be used, so some may be missing.", _FIT
     HOLDS_STORE_DAMAGED = (
         "holds_store_damaged",
-        "The store of holds cannot be understood, so some may be missing.",
+        "The store of holds was found damaged, and no replica that knew them has repaired it.",
         _FIT,
     )
 
@@ -227,6 +227,11 @@ class Reason(_Documented):
     UNKNOWN_MODEL = "unknown_model", "No context has the model.", _REQUEST
     MEMORY_IN_BYTES = "memory_in_bytes", "A memory without a unit was read as bytes.", _REQUEST
     UNCHECKED = "unchecked", "Quotas or queues may not be read.", _REQUEST
+    CLOCK_SKEW = (
+        "clock_skew",
+        "The daemon's clock is far from that of the store of holds, by which holds then go.",
+        _REQUEST,
+    )
     PLACEMENT_NOT_ENFORCED = (
         "placement_not_enforced",
         "Above 100 nodes the scheduler may miss the preferred ones.",
@@ -287,6 +292,7 @@ class LackReason(_Documented):
     QUOTA = "quota", "A ResourceQuota refuses it."
     LIMIT_RANGE = "limit_range", "A LimitRange refuses it."
     QUEUE = "queue", "Kueue would not admit it."
+    HELD = "held", "It would fit but for holds, or for an older waiter."
     NODES = "nodes", "Too few nodes take a role's pods; `rejected` says why."
     OWN_RULES = "own_rules", "Its affinity, spread, ports or volumes keep it from using the room."
     ROLES = "roles", "Each role has room alone, but not all of them at once."

@@ -32,6 +32,8 @@ class Growth(Struct, frozen=True, kw_only=True):
     model: str | None = None
     nodes: int | None = None
     detail: str
+    node_selector: dict[str, str] = {}
+    """The labels that name the model, of those that the pool declares for its new nodes."""
 
 
 def _no_objects(resource: Resource[S]) -> S:
@@ -142,7 +144,14 @@ def _with_pool(
         model=model and model[0],
         nodes=nodes,
         detail=detail,
+        node_selector=_declared(pool, template),
     )
+
+
+def _declared(pool: Pool, template: NodeView) -> dict[str, str]:
+    """An autoscaler adds no node for a label that its nodes get only once they have joined."""
+    declared = pool.shape.labels if pool.shape and pool.source == "config" else pool.declared_labels
+    return {key: value for key, value in template.node.naming_labels if key in (declared or ())}
 
 
 def _template(attempt: Attempt, shape: Shape) -> NodeView | None:

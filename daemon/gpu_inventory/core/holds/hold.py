@@ -13,6 +13,8 @@ from gpu_inventory.core.basics.records import Pairs, QuotaKey, Requests, RowKey
 from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.resources.pod_traits import PLAIN, Traits
 
+MAX_HOLD_SECONDS = 900
+
 
 class Place(Struct, frozen=True):
     node: str
@@ -50,12 +52,15 @@ class Binding(Struct, frozen=True):
     pod_set: int
     node: str
     at: float
+    has_ended: bool = False
+    """While the hold stood, so that its replacement needs the room again."""
 
 
 class Hold(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     context: str
     model: str | None = None
+    team: str | None = None
     created: float
     expires: float
     is_released: bool = False
@@ -64,7 +69,22 @@ class Hold(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """By the pod's UID."""
 
     def unbound(self, pod_set: int) -> int:
-        return self.sets[pod_set].replicas - sum(b.pod_set == pod_set for b in self.bound.values())
+        return self.sets[pod_set].replicas - sum(
+            b.pod_set == pod_set for b in self.running.values()
+        )
+
+    @property
+    def running(self) -> dict[str, Binding]:
+        return {uid: binding for uid, binding in self.bound.items() if not binding.has_ended}
+
+    @property
+    def devices(self) -> int:
+        """Those of the replicas that are not bound yet."""
+        return sum(
+            max(0, self.unbound(index)) * held.places[0].devices_each
+            for index, held in enumerate(self.sets)
+            if held.places
+        )
 
     @property
     def is_all_bound(self) -> bool:

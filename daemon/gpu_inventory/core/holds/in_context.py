@@ -77,7 +77,7 @@ class ContextHolds:
         progress.post(hold, now, self.linger_seconds)
         has_unseen = any(
             uid not in progress.bound and now < binding.at + self.linger_seconds
-            for uid, binding in hold.bound.items()
+            for uid, binding in hold.running.items()
         )
         if is_owed or has_unseen or progress.awaits_devices:
             self.unsettled.add(hold.id)

@@ -1,7 +1,9 @@
 """One hold in one ledger: the pods of it that this ledger has seen, and what is still set aside."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.node_view import Expected
 from gpu_inventory.core.accounts.pending import in_devices, wanted_by
@@ -27,15 +29,23 @@ class HoldProgress:
         self.expected: dict[tuple[str, str], Expected] = {}
         self.quota: dict[QuotaKey, int] = {}
 
-    def look(self, hold: Hold, departed: Iterable[Pod], now: float) -> dict[str, Binding]:
-        """Notes the hold's pods in this ledger, and returns the bindings that are new to it."""
-        self.awaits_devices, found = False, dict[str, Binding]()
-        made, bound = (
-            Counter(self.created.values()),
-            Counter(b.pod_set for b in hold.bound.values()),
-        )
-        present = self.ledger.pods.by_hold.get(hold.id, {})
-        for key, pod in (*present.items(), *(("", pod) for pod in departed)):
+    def look(self, hold: Hold, departed: Sequence[Pod], now: float) -> Hold:
+        """Notes the hold's pods in this ledger, and returns the hold with their bindings."""
+        self.awaits_devices = False
+        if departed:
+            hold = self._with_bindings(hold, [("", pod) for pod in departed], now)
+        if departed and hold.is_active(now):
+            uids = {pod.hold.uid for pod in departed if pod.hold} & hold.bound.keys()
+            ended = {uid: replace(hold.bound[uid], has_ended=True) for uid in uids}
+            hold = replace(hold, bound=hold.bound | ended)
+            self.created = {uid: index for uid, index in self.created.items() if uid not in uids}
+            self.in_figure &= self.charged(hold)
+        return self._with_bindings(hold, self.ledger.pods.by_hold.get(hold.id, {}).items(), now)
+
+    def _with_bindings(self, hold: Hold, pods: Iterable[tuple[str, Pod]], now: float) -> Hold:
+        made, found = Counter(self.created.values()), dict[str, Binding]()
+        bound = Counter(binding.pod_set for binding in hold.running.values())
+        for key, pod in pods:
             assert pod.hold is not None
             uid = pod.hold.uid
             if uid in self.bound or pod.hold.is_gated:
@@ -44,7 +54,8 @@ class HoldProgress:
             if uid not in self.created:
                 index = next((i for i in sets if made[i] < hold.sets[i].replicas), None)
                 if index is not None:
-                    self.created[uid], self.created_at = index, now
+                    seen_at = hold.bound[uid].at if uid in hold.bound else now
+                    self.created[uid], self.created_at = index, max(self.created_at, seen_at)
                     made[index] += 1
             if (
                 pod.node
@@ -62,7 +73,7 @@ class HoldProgress:
                     found[uid] = Binding(index, pod.node, now)
                     bound[index] += 1
                     self.bound.add(uid)
-        return found
+        return replace(hold, bound=hold.bound | found) if found and hold.is_active(now) else hold
 
     def _sets_of(self, hold: Hold, key: str, pod: Pod) -> list[int]:
         """The sets that a pod may be of: by its requests, or else by its devices alone.
@@ -109,7 +120,7 @@ class HoldProgress:
             self.charged(hold) if not is_active and any(h.charges for h in hold.sets) else {}
         )
         for index, held in enumerate(hold.sets):
-            own = {uid: b for uid, b in hold.bound.items() if b.pod_set == index}
+            own = {uid: b for uid, b in hold.running.items() if b.pod_set == index}
             unseen = Counter(
                 b.node
                 for uid, b in own.items()

@@ -1,12 +1,13 @@
 """All holds, and their life: made, bound, released or expired. The time is always passed in."""
 
 import heapq
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
-from gpu_inventory.core.holds.hold import Hold
+from gpu_inventory.core.holds.hold import MAX_HOLD_SECONDS, Hold
 from gpu_inventory.core.holds.in_context import ContextHolds
 from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.whatif.kept import KeptScenario
@@ -28,6 +29,8 @@ class HoldRegistry:
         self.on_end: Callable[[Hold, Outcome], None] = lambda hold, outcome: None
         self._contexts: list[ContextHolds] = []
         self._due: list[tuple[float, str]] = []
+        self._over: OrderedDict[str, float] = OrderedDict()
+        """Holds that must not be adopted again, each until no store can have it standing."""
         self._checked_at = 0.0
 
     def set_contexts(self, contexts: Iterable[tuple[str, KeptScenario, float]]) -> None:
@@ -57,24 +60,34 @@ class HoldRegistry:
             self.unsaved.add(hold_id)
             self.put(replace(self.by_id[hold_id], is_released=True), now)
 
-    def adopt(self, stored: Iterable[Hold], now: float) -> None:
-        """Take over what the store has, and keep what was learnt here and is not yet in it."""
+    def adopt(self, stored: Iterable[Hold], now: float, *, is_whole: bool = True) -> None:
+        """Take over what the store has, and keep what was learnt here and is not yet in it.
+
+        A hold that a whole store lacks was ended by another replica.
+        """
         in_store, self.unsaved = {hold.id: hold for hold in stored}, set()
         for hold_id in self.by_id.keys() - in_store.keys():
-            self._end(replace(self.by_id[hold_id], is_released=now < self.by_id[hold_id].expires))
-            self._drop(hold_id)
+            if is_whole:
+                own = self.by_id[hold_id]
+                self._end(replace(own, is_released=now < own.expires))
+                self._drop(hold_id, now)
+            else:
+                self.unsaved.add(hold_id)
         for hold in in_store.values():
-            own = self.by_id.get(hold.id, hold)
-            both = replace(
-                hold,
-                expires=min(own.expires, hold.expires),
-                is_released=own.is_released or hold.is_released,
-                bound=own.bound | hold.bound,
-            )
-            if both != hold:
-                self.unsaved.add(hold.id)
-            if both != self.by_id.get(hold.id):
-                self.put(both, now)
+            if hold.id in self._over:
+                self.unsaved.update([hold.id] if hold.is_active(now) else [])
+            elif hold.id in self.by_id or hold.is_active(now) or now < self._lingers_until(hold):
+                both = _merged(self.by_id.get(hold.id, hold), hold)
+                if both != hold:
+                    self.unsaved.add(hold.id)
+                if both != self.by_id.get(hold.id):
+                    self.put(both, now)
+
+    def bar(self, hold_id: str, now: float) -> None:
+        """That hold is over, whatever the store may say of it later."""
+        while self._over and self._over[oldest := next(iter(self._over))] < now:
+            del self._over[oldest]
+        self._over[hold_id] = now + 2 * MAX_HOLD_SECONDS
 
     def settle(self, now: float) -> None:
         """Applies what time and pod events have done to the holds.
@@ -121,22 +134,24 @@ class HoldRegistry:
     def _update(self, hold_id: str, now: float) -> None:
         hold, contexts = self.by_id[hold_id], [d for d in self._contexts if hold_id in d.progress]
         for context in contexts:
-            departed = context.news.pop(hold_id, ())
-            found = context.progress[hold_id].look(hold, departed, now)
-            if found and hold.is_active(now):
-                hold = self.by_id[hold_id] = replace(hold, bound=hold.bound | found)
+            seen = context.progress[hold_id].look(hold, context.news.pop(hold_id, ()), now)
+            if seen is not hold:
+                hold = self.by_id[hold_id] = seen
                 self.unsaved.add(hold_id)
         for context in contexts:
             context.post(hold, now)
         if hold.is_active(now):
             return
         self._end(hold)
-        linger_seconds = max((context.linger_seconds for context in self._contexts), default=0)
-        until = max((binding.at + linger_seconds for binding in hold.bound.values()), default=0)
-        if self.is_shared and now < until:
+        if self.is_shared and now < (until := self._lingers_until(hold)):
             heapq.heappush(self._due, (until, hold_id))
         elif not any(hold_id in context.unsettled for context in contexts):
-            self._drop(hold_id)
+            self._drop(hold_id, now)
+
+    def _lingers_until(self, hold: Hold) -> float:
+        """Until then, another replica may not have seen one of its pods."""
+        linger_seconds = max((context.linger_seconds for context in self._contexts), default=0)
+        return max((binding.at + linger_seconds for binding in hold.bound.values()), default=0)
 
     def _end(self, hold: Hold) -> None:
         if hold.id in self.active:
@@ -146,11 +161,26 @@ class HoldRegistry:
                 "released" if hold.is_released else "bound" if hold.is_all_bound else "expired",
             )
 
-    def _drop(self, hold_id: str) -> None:
+    def _drop(self, hold_id: str, now: float) -> None:
         del self.by_id[hold_id]
-        if not self.is_shared:
+        if self.is_shared:
+            self.bar(hold_id, now)
+        else:
             self.unsaved.discard(hold_id)
         if len(self._due) > 4 * len(self.by_id) + 64:
             self._due = sorted(entry for entry in self._due if entry[1] in self.by_id)
         for context in self._contexts:
             context.close(hold_id)
+
+
+def _merged(own: Hold, stored: Hold) -> Hold:
+    """What either has learnt. A hold that has ended for one has ended for both."""
+    ended = {uid: binding for uid, binding in own.bound.items() if binding.has_ended}
+    complete = next((each.bound for each in (stored, own) if each.is_all_bound), None)
+    return replace(
+        stored,
+        team=stored.team or own.team,
+        expires=min(own.expires, stored.expires),
+        is_released=own.is_released or stored.is_released,
+        bound=complete or own.bound | stored.bound | ended,
+    )

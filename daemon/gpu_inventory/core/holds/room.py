@@ -27,7 +27,31 @@ _AVOIDED = Rejection(
 )
 
 
-def clear_of_other_holds(attempt: Attempt, result: SearchResult, main: int) -> SearchResult:
+_SOFT_TAINT = Rejection(NodeReason.TAINT, "has a soft taint", "have a soft taint", "softly tainted")
+
+
+def safest(attempt: Attempt, result: SearchResult, main: int) -> SearchResult:
+    """Clear of other holds, and if it can be, of soft taints, which outweigh a preference."""
+    pod_sets, nodes = [each.pod_set for each in result.sets], attempt.ledger.view.nodes
+
+    def is_shunned(name: str) -> bool:
+        return any(
+            not any(toleration.tolerates(taint) for toleration in pod_set.choice.tolerations)
+            for taint in nodes[name].node.taints
+            if taint.effect == "PreferNoSchedule"
+            for pod_set in pod_sets
+        )
+
+    if any(is_shunned(name) for by_node in result.placement.by_set for name in by_node):
+        shunned = frozenset(filter(is_shunned, nodes))
+        without = attempt.what_if(attempt.scenario.without_nodes(shunned, _SOFT_TAINT))
+        found = search(without, pod_sets, main)
+        if found.placement.fits and not (found := _clear_of_holds(without, found, main)).doubts:
+            return found
+    return _clear_of_holds(attempt, result, main)
+
+
+def _clear_of_holds(attempt: Attempt, result: SearchResult, main: int) -> SearchResult:
     """The result itself if it is safe; else one on safe nodes; else itself, with a doubt."""
     pod_sets, held = [each.pod_set for each in result.sets], attempt.kept.expected.keys()
     if not any(

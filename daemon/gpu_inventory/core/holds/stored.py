@@ -4,8 +4,7 @@ These types are the format. They stand apart from those in memory, so that a cha
 change what is stored. Within a version they may only gain fields that have a default.
 """
 
-from collections.abc import Iterable
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
@@ -78,16 +77,18 @@ class _Set(Struct, kw_only=True, omit_defaults=True):
     """A quota's kind, name, flavor and resource, with what each pod is charged."""
 
 
-class _Binding(Struct):
+class _Binding(Struct, omit_defaults=True):
     pod_set: int
     node: str
     at: float
+    has_ended: bool = False
 
 
 class _Hold(Struct, kw_only=True, omit_defaults=True):
     id: str
     context: str
     model: str | None = None
+    team: str | None = None
     created: _Time
     expires: _Time
     is_released: bool = False
@@ -103,19 +104,34 @@ class _Head(Struct):
     version: int
 
 
-class _Document(_Head):
+class _Document(_Head, omit_defaults=True):
     holds: list[_Hold]
+    epoch: str | None = None
+    incomplete_until: _Time = 0
 
 
-def encode(holds: Iterable[Hold]) -> str:
-    return msgspec.json.encode(_Document(VERSION, list(map(_to_stored, holds)))).decode()
+class Contents(NamedTuple):
+    holds: list[Hold]
+    epoch: str | None = None
+    """Changes whenever the store is written anew after a loss."""
+    incomplete_until: float = 0
+    """It was written anew by a replica that did not know what it had held."""
 
 
-def decode(text: str) -> list[Hold]:
+def encode(contents: Contents) -> str:
+    document = _Document(
+        VERSION, list(map(_to_stored, contents.holds)), contents.epoch, contents.incomplete_until
+    )
+    return msgspec.json.encode(document).decode()
+
+
+def decode(text: str) -> Contents:
     try:
         if msgspec.json.decode(text, type=_Head).version > VERSION:
             raise FromLaterRelease
-        return list(map(_from_stored, msgspec.json.decode(text, type=_Document).holds))
+        document = msgspec.json.decode(text, type=_Document)
+        holds = list(map(_from_stored, document.holds))
+        return Contents(holds, document.epoch, document.incomplete_until)
     except (msgspec.DecodeError, RecursionError):
         raise Damaged from None
 

@@ -1,5 +1,7 @@
 """What a search means for one pod set: its model, its nodes, and why others were refused."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from gpu_inventory.core.basics.records import Requirement, Taint
@@ -25,6 +27,10 @@ class SetFit(Struct, frozen=True, kw_only=True):
     rejected: dict[Rejection, int]
     terms: list[NodeTerm]
     assumed: tuple[Taint, ...]
+    feasible: Sequence[NodeGroup]
+    """The nodes of its model that take at least one of its pods."""
+    is_limited: bool = False
+    """Its terms allow only its own nodes, or so few that the scheduler scores them all."""
 
 
 def set_fit(attempt: Attempt, result: SearchResult, index: int) -> SetFit:
@@ -56,6 +62,7 @@ def set_fit(attempt: Attempt, result: SearchResult, index: int) -> SetFit:
         placement=placement.by_set[index] if placement.fits else {},
         rejected=_rejections(attempt, result, index),
         terms=landing_terms(attempt, pod_set, feasible.scan.rows, more) if has_nodes else [],
+        feasible=feasible.scan.groups,
         assumed=tuple(sorted(feasible.scan.assumed, key=repr)),
     )
 

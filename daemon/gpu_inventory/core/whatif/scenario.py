@@ -26,11 +26,13 @@ class Removal(Frozen, frozen=True, kw_only=True):
     keys: frozenset[str] = frozenset()
     preemptible: bool = False
     below_priority: int | None = None
+    all_but_daemons: bool = False
     releases_claims: bool = True
 
     def takes(self, key: str, pod: Pod) -> bool:
         return (
             key in self.keys
+            or (self.all_but_daemons and not pod.traits.is_daemon)
             or (self.preemptible and pod.preemptible)
             or (self.below_priority is not None and pod.priority < self.below_priority)
         )

@@ -1,6 +1,6 @@
 """The question that a fit answers: a workload of pod sets."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -112,6 +112,10 @@ class Identity(Frozen, frozen=True, kw_only=True):
     """How many pods an update ends before it needs room. None for all of them."""
 
 
+Lifetime: TypeAlias = Literal["pod", "job", "service"]
+"""A bare Pod, a workload that ends, or one that may run for ever."""
+
+
 class PodSet(Struct, frozen=True, kw_only=True):
     """Pods that are alike."""
 
@@ -122,6 +126,7 @@ class PodSet(Struct, frozen=True, kw_only=True):
     """The name by which a ResourceQuota counts that document."""
     replicas: int
     is_manifest: bool = True
+    lifetime: Lifetime = "service"
     has_template: bool = True
     """Without one, pinning cannot change its pods."""
     resources: PodResources
@@ -212,5 +217,9 @@ class Workload(Struct, frozen=True, kw_only=True):
     is_pinned: bool = False
     """The manifest will get the answer's node affinity and tolerations."""
     is_held: bool = False
+    is_tied: bool = False
+    """Its pods may run on the chosen nodes only."""
+    reserved: frozenset[str] = frozenset()
+    """Nodes that an older waiter needs."""
     after_rollout: bool = False
     """Take an update's old pods to be gone, although it ends them a few at a time."""

@@ -3,16 +3,22 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
 from msgspec.structs import replace
 
-from gpu_inventory.api.fit_bodies import FitAnswer
+from gpu_inventory.api.fit_bodies import FitAnswer, Waiter
 from gpu_inventory.api.fits import FleetFit, judge, with_manifest
-from gpu_inventory.api.holds import entry
+from gpu_inventory.api.holds import accelerators_of, entry, timestamp
+from gpu_inventory.api.needs import needed_nodes
 from gpu_inventory.api.questions import Question
+from gpu_inventory.config.settings import Team
+from gpu_inventory.core.basics.errors import Forbidden
 from gpu_inventory.core.holds.hold import Hold, held_sets
 from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.fitting import Fitting
@@ -31,11 +37,23 @@ _MOST_PLACES = 100_000
 log = structlog.get_logger()
 
 
+@dataclass(eq=False)
+class _Request:
+    question: Question
+    team: Team | None
+    devices: int = 0
+    """Counted against its team while it waits."""
+    needs: frozenset[tuple[str, str]] = frozenset()
+    """The nodes that younger requests must leave to it."""
+
+
 class Holding:
     def __init__(self, fleet: Fleet, fitting: Fitting, store: "HoldStore | None" = None) -> None:
         self.outcomes: Counter[Outcome] = Counter()
         self.line = Line[FitAnswer](fleet, self.abandon)
         self.store = store
+        self.order = "first_fit"
+        self._waiting: list[_Request] = []
         self._fleet = fleet
         self._fitting = fitting
         self._own: dict[str, int] = {}
@@ -44,43 +62,45 @@ class Holding:
         self._tasks: set[asyncio.Task[Any]] = set()
         fleet.holds.on_end = self._ended
 
-    async def now(self, question: Question) -> FitAnswer:
-        if self.store is None and not self.line.has_waiters:
-            return self._in_memory(question, await self._fitting.now(question))
-        await self._fitting.now(question)
-        # A caller that hangs up must not cut short a write, nor the turn of those who wait.
-        task = self._apart(self._after_the_waiters(question))
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            task.add_done_callback(self._abandon_result)
-            raise
+    async def now(self, question: Question, team: Team | None = None) -> FitAnswer:
+        return await self._now(_Request(question, team))
 
-    async def waited(self, question: Question, deadline: float) -> FitAnswer:
+    async def waited(
+        self, question: Question, deadline: float, team: Team | None = None
+    ) -> FitAnswer:
+        request = _Request(question, team)
+
         async def attempt() -> FitAnswer | None:
-            if not judge(self._fleet.state(), question, explains=False, grows=False).body.fits:
-                return None
-            body = await self._attempt(question)
-            return body if body.hold else None
+            if self._judge(request, is_brief=True).body.fits:
+                body = await self._attempt(request)
+                return body if body.hold else None
+            self._note_needs(request)
+            return None
 
-        return await self.line.wait(attempt, deadline, self._fleet.changes) or await self.now(
-            question
-        )
+        with self._listed(request):
+            return await self.line.wait(attempt, deadline, self._fleet.changes) or await self._now(
+                request
+            )
 
-    async def release(self, hold_id: str) -> None:
-        if self.store is None:
-            self._fleet.state().holds.release(hold_id, self._fleet.wall_time())
-        else:
-            await asyncio.shield(self._apart(self.store.release(hold_id)))
+    async def release(self, hold_id: str, team: Team | None = None) -> None:
+        def check(hold: Hold) -> None:
+            if team and hold.team != team.name:
+                raise Forbidden(f"that hold is not one of the team {team.name}")
+
+        if self.store:
+            await asyncio.shield(self._apart(self.store.release(hold_id, check)))
+        elif hold_id in self._fleet.state().holds.active:
+            check(self._fleet.holds.by_id[hold_id])
+            self._fleet.holds.release(hold_id, self._fleet.wall_time())
 
     def abandon(self, body: FitAnswer) -> None:
         """For an answer that its caller will never read."""
         if body.hold:
             self._fleet.holds.release(body.hold.id, self._fleet.wall_time())
 
-    def refused(self, why: str) -> None:
+    def refused(self, why: str, team: Team | None) -> None:
         self.outcomes["refused"] += 1
-        log.info("hold refused", outcome="refused", detail=why)
+        log.info("hold refused", outcome="refused", team=team and team.name, detail=why)
 
     def _apart(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -92,29 +112,90 @@ class Holding:
         if not task.cancelled() and not task.exception():
             self.abandon(task.result())
 
-    async def _after_the_waiters(self, question: Question) -> FitAnswer:
-        await self.line.serve_once()
-        return await self._attempt(question)
+    async def _now(self, request: _Request) -> FitAnswer:
+        verdict = await self._fitting.now(request.question)
+        if self.store is None and not self._waiting:
+            return self._in_memory(request, verdict)
+        # A caller that hangs up must not cut short a write, nor the turn of those who wait.
+        task = self._apart(self._after_the_waiters(request))
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.add_done_callback(self._abandon_result)
+            raise
 
-    async def _attempt(self, question: Question) -> FitAnswer:
-        if self.store is None:
-            return self._in_memory(question, judge(self._fleet.state(), question))
-        hold, body = await self.store.add(
-            lambda: self._draft(question, judge(self._fleet.state(), question))
+    @contextmanager
+    def _listed(self, request: _Request) -> Iterator[None]:
+        """While it waits, it is shown, counts against its team, and may keep nodes."""
+        asked = accelerators_of(self._judge(request, is_brief=True).body)
+        self._check_limit(request, sum(asked.values()))
+        request.devices, team = sum(asked.values()), request.team
+        since, namespace = (
+            timestamp(self._fleet.wall_time()),
+            request.question.workload.pod_sets[0].namespace,
         )
+        shown = self._fleet.state().hold_waiters
+        shown.append(Waiter(since, namespace, team.name if team else None, asked))
+        self._waiting.append(request)
+        try:
+            self._note_needs(request)
+            yield
+        finally:
+            index = self._waiting.index(request)
+            del self._waiting[index], shown[index]
+            if request.needs:
+                self._fleet.note_change()
+
+    def _in_turn(self, request: _Request) -> Question:
+        older = takewhile(lambda other: other is not request, self._waiting)
+        if self.order == "oldest_first" and (needs := [other.needs for other in older]):
+            return replace(request.question, reserved=frozenset().union(*needs), key=None)
+        return request.question
+
+    def _note_needs(self, request: _Request) -> None:
+        if self.order == "oldest_first":
+            request.needs = needed_nodes(self._fleet.state(), self._in_turn(request))
+
+    def _judge(self, request: _Request, *, is_brief: bool = False) -> FleetFit:
+        question = self._in_turn(request)
+        return judge(self._fleet.state(), question, explains=not is_brief, grows=not is_brief)
+
+    def _check_limit(self, request: _Request, devices: int) -> None:
+        if (team := request.team) is None or team.max_held is None:
+            return
+        taken = sum(hold.devices for hold in self._fleet.holds.listed() if hold.team == team.name)
+        taken += sum(
+            other.devices
+            for other in self._waiting
+            if other is not request and other.team and other.team.name == team.name
+        )
+        if taken + devices > team.max_held:
+            raise TooManyHolds(
+                f"the team {team.name} may hold or wait for {team.max_held} devices, "
+                f"has {taken} and asks for {devices} more"
+            )
+
+    async def _after_the_waiters(self, request: _Request) -> FitAnswer:
+        await self.line.serve_once()
+        return await self._attempt(request)
+
+    async def _attempt(self, request: _Request) -> FitAnswer:
+        if self.store is None:
+            return self._in_memory(request, self._judge(request))
+        hold, body = await self.store.add(lambda: self._draft(request, self._judge(request)))
         if hold:
-            self._made(hold)
-            self._fleet.holds.put(hold, self._fleet.wall_time())
+            self._made(request, hold)
         return body
 
-    def _in_memory(self, question: Question, verdict: FleetFit) -> FitAnswer:
-        hold, body = self._draft(question, verdict)
+    def _in_memory(self, request: _Request, verdict: FleetFit) -> FitAnswer:
+        hold, body = self._draft(request, verdict)
         if hold:
-            self._made(hold)
-            self._fleet.holds.put(hold, hold.created)
+            self._made(request, hold)
         return body
 
-    def _draft(self, question: Question, verdict: FleetFit) -> tuple[Hold | None, FitAnswer]:
+    def _draft(self, request: _Request, verdict: FleetFit) -> tuple[Hold | None, FitAnswer]:
+        self._check_limit(request, sum(accelerators_of(verdict.body).values()))
+        question = request.question
         best, now = verdict.best, self._fleet.wall_time()
         if not (verdict.body.fits and best.fit):
             return None, replace(with_manifest(verdict.body, best, question, None), hold=None)
@@ -126,6 +207,7 @@ class Holding:
             id=secrets.token_hex(12),
             context=best.context.name,
             model=best.body.model,
+            team=request.team.name if request.team else None,
             created=now,
             expires=now + (question.hold_seconds or 0),
             sets=held_sets(
@@ -137,13 +219,17 @@ class Holding:
         )
         return hold, replace(with_manifest(verdict.body, best, question, hold.id), hold=entry(hold))
 
-    def _made(self, hold: Hold) -> None:
+    def _made(self, request: _Request, hold: Hold) -> None:
         self._own[hold.id] = sum(len(held.places) for held in hold.sets)
         self._places += self._own[hold.id]
-        log.info("hold made", hold=hold.id, context=hold.context, model=hold.model)
+        log.info("hold made", hold=hold.id, context=hold.context, model=hold.model, team=hold.team)
+        request.devices, request.needs = 0, frozenset()
+        self._fleet.holds.put(hold, self._fleet.wall_time())
 
     def _ended(self, hold: Hold, outcome: Outcome) -> None:
         if hold.id in self._own:
             self._places -= self._own.pop(hold.id)
             self.outcomes[outcome] += 1
-            log.info("hold ended", hold=hold.id, context=hold.context, outcome=outcome)
+            log.info(
+                "hold ended", hold=hold.id, context=hold.context, team=hold.team, outcome=outcome
+            )

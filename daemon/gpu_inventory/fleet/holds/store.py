@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
-from kubernetes_asyncio.client import CoreV1Api, V1ConfigMap, V1ObjectMeta
 
 from gpu_inventory.config.catalog import load_catalog
 from gpu_inventory.core.accounts.ledger import Ledger
@@ -15,7 +14,8 @@ from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Failure
 from gpu_inventory.core.holds import stored
-from gpu_inventory.core.holds.hold import Hold
+from gpu_inventory.core.holds.hold import MAX_HOLD_SECONDS, Hold
+from gpu_inventory.core.holds.replica import Replica
 from gpu_inventory.core.resources.spec import METADATA, Resource, Store
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.fleet import Fleet
@@ -27,7 +27,6 @@ from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.endpoint import Endpoint
 from gpu_inventory.kube.errors import ClusterError
 from gpu_inventory.kube.limiter import Limiter
-from gpu_inventory.kube.typed import TypedClient
 from gpu_inventory.kube.watcher import WatchEnv, Watcher
 
 T = TypeVar("T")
@@ -35,16 +34,14 @@ T = TypeVar("T")
 NAME = "gpu-inventory-holds"
 KEY = "holds.json"
 
-_MOST_BYTES = 800_000
-"""A ConfigMap takes 1 MiB, and the holds grow as their pods are recorded."""
 _REQUEST_SECONDS = 3
 _CHANGE_SECONDS = 8
 _STOP_SECONDS = 1
 _UPKEEP_SECONDS = 0.2
 _DAMAGED = Notice(
     Reason.HOLDS_STORE_DAMAGED,
-    f"the ConfigMap {NAME} cannot be understood, so holds may be missing; "
-    "the next hold writes it anew",
+    f"the ConfigMap {NAME} was found damaged, so holds may be missing until a replica that "
+    f"knew them repairs it, or for {MAX_HOLD_SECONDS} s",
 )
 
 log = structlog.get_logger()
@@ -73,28 +70,38 @@ class HoldStore:
         self._turn = asyncio.Lock()
         self._turn_limit: asyncio.Timeout | None = None
         self._is_stopping = False
-        self._api: CoreV1Api | None = None
-        self._version: str | None = None
-        """Of the object as it was last read or written. None if there is none."""
+        self._connection: Connection | None = None
+        self._object: dict[str, Any] = {}
+        """As it was last read or written. Empty if there is none."""
+        self._replica = Replica(fleet.holds)
         self._trouble: str | None = "it has not been read yet"
-        self._is_damaged = False
-        self._orphans: set[str] = set()
-        """Holds whose write may or may not have landed, and that no caller got."""
+        self._last_write_failed = False
         fleet.share_holds(self.doubt)
+
+    @property
+    def is_up(self) -> bool:
+        return not (self._why_unread() or self._last_write_failed)
 
     def doubt(self) -> Notice | None:
         """Why this daemon may not know every hold."""
+        if self._fleet.wall_time() < self._replica.incomplete_until:
+            return _DAMAGED
+        if why := self._why_unread():
+            detail = f"the store of holds cannot be used, so some may be missing: {why}"
+            return Notice(Reason.HOLDS_STORE, detail)
+        return None
+
+    @property
+    def _version(self) -> str | None:
+        return self._object["metadata"]["resourceVersion"] if self._object else None
+
+    def _why_unread(self) -> str | None:
         reflector, why = self._reflector, self._trouble
         if reflector.trouble:
             why = reflector.trouble.detail
         elif clock.now() > (reflector.confirmed_at or -1e9) + self._spec.stale_after_seconds:
             why = why or "its watch is not confirmed"
-        if why:
-            return Notice(
-                Reason.HOLDS_STORE,
-                f"the store of holds cannot be used, so some may be missing: {why}",
-            )
-        return _DAMAGED if self._is_damaged else None
+        return why
 
     async def run(self) -> None:
         target = self._spec.target
@@ -102,7 +109,7 @@ class HoldStore:
             self._trouble = target.detail
             log.warning("the store of holds cannot be used", detail=target.detail)
             return
-        connection = Connection(target, Limiter(1))
+        connection = self._connection = Connection(target, Limiter(1))
         env = WatchEnv(
             stale_after_seconds=self._spec.stale_after_seconds,
             limiter=Limiter(1),
@@ -113,11 +120,7 @@ class HoldStore:
             Endpoint(connection, self._resource, "msgspec", "v1"), self._reflector, env
         )
         try:
-            async with (
-                TypedClient(connection, _REQUEST_SECONDS) as client,
-                asyncio.TaskGroup() as tasks,
-            ):
-                self._api = CoreV1Api(client)
+            async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(watcher.run())
                 await self._keep_up()
         finally:
@@ -139,16 +142,21 @@ class HoldStore:
             hold, outcome = draft()
             if hold is None:
                 return (None, outcome) if is_fresh else None
-            self._orphans.add(hold.id)
-            is_written = await self._write(hold)
-            self._orphans.discard(hold.id)
-            return (hold, outcome) if is_written else None
+            try:
+                return (hold, outcome) if await self._write(hold) else None
+            except BaseException:  # The write may land yet, and no caller will have the hold.
+                self._fleet.holds.bar(hold.id, self._fleet.wall_time())
+                raise
 
         return await self._change(attempt)
 
-    async def release(self, hold_id: str) -> None:
+    async def release(self, hold_id: str, check: Callable[[Hold], None]) -> None:
+        """`check` raises if the caller may not end that hold."""
+
         async def attempt(is_fresh: bool) -> bool | None:
             holds = self._fleet.state().holds
+            if hold_id in holds.active:
+                check(holds.by_id[hold_id])
             holds.release(hold_id, self._fleet.wall_time())
             return (await self._write() if hold_id in holds.unsaved else is_fresh) or None
 
@@ -182,11 +190,12 @@ class HoldStore:
         if self._trouble != why:
             log.warning("the store of holds cannot be used", detail=why)
         self._trouble = why
+        self._replica.lose_touch()
         raise StoreUnreachable(why)
 
     async def _keep_up(self) -> None:
         async def save(is_fresh: bool) -> bool | None:
-            return not self._fleet.holds.unsaved or await self._write() or None
+            return not self._must_write() or await self._write() or None
 
         doubt, seen = self.doubt(), self._watched.revision
         while True:
@@ -202,61 +211,61 @@ class HoldStore:
             try:
                 if is_news or self._trouble:
                     await self.refresh()
-                if self._fleet.state().holds.unsaved:
+                if self._must_write():
                     await self._change(save)
-            except (StoreUnreachable, TooManyHolds):
+            except StoreUnreachable:
                 await asyncio.sleep(1)
             if doubt != self.doubt():
                 doubt = self.doubt()
                 self._fleet.note_change()
+                if doubt is _DAMAGED:
+                    log.warning(_DAMAGED.detail, reason=_DAMAGED.reason)
+
+    def _must_write(self) -> bool:
+        self._fleet.state()
+        return self._replica.has_news or self._last_write_failed
+
+    async def _request(self, method: str, body: object = None) -> dict[str, Any]:
+        if self._connection is None:
+            raise ClusterError("config", self._trouble or "")
+        path = f"/api/v1/namespaces/{self._namespace}/configmaps"
+        path += "" if method == "POST" else f"/{NAME}"
+        try:
+            return await self._connection.fetch(
+                path, {}, timeout_seconds=_REQUEST_SECONDS, method=method, body=body
+            )
+        finally:
+            self._fleet.follow_clock(self._connection.server_ahead_seconds)
 
     async def _read(self) -> None:
-        if self._api is None:
-            raise ClusterError("config", self._trouble or "")
-        found: Any = None
+        found: dict[str, Any] = {}
         try:
-            found = await self._api.read_namespaced_config_map(NAME, self._namespace)
+            found = await self._request("GET")
         except ClusterError as error:
             if error.status != 404:
                 raise
-        holds, now = self._fleet.holds, self._fleet.wall_time()
-        try:
-            if found:
-                holds.adopt(stored.decode((found.data or {}).get(KEY, "")), now)
-            else:  # Somebody has deleted it, which ends no hold.
-                holds.unsaved.update(holds.by_id)
-            self._is_damaged = False
-        except stored.Damaged:
-            if not self._is_damaged:
-                log.warning(_DAMAGED.detail, reason=_DAMAGED.reason)
-            self._is_damaged = True
-        self._version, self._trouble = found.metadata.resource_version if found else None, None
-        for hold_id in self._orphans:
-            holds.release(hold_id, now)
-        self._orphans.clear()
+        uid, text = found.get("metadata", {}).get("uid"), (found.get("data") or {}).get(KEY)
+        self._replica.read(uid, text, self._fleet.wall_time())
+        self._object, self._trouble = found, None
 
     async def _write(self, new: Hold | None = None) -> bool:
-        """False if another daemon has written since we read."""
-        assert self._api is not None
-        holds = self._fleet.holds
-        text = stored.encode([*holds.by_id.values(), *([new] if new else [])])
-        if new and len(text) > _MOST_BYTES:
+        """False if another daemon has written since we read. Only our own key is changed."""
+        holds, text = self._fleet.holds, self._replica.text(new)
+        if text is None:
             raise TooManyHolds("the holds fill their ConfigMap")
-        body = V1ConfigMap(
-            metadata=V1ObjectMeta(name=NAME, resource_version=self._version), data={KEY: text}
-        )
+        body = {"metadata": {"name": NAME}} | self._object
+        body["data"] = (self._object.get("data") or {}) | {KEY: text}
         saving, holds.unsaved = holds.unsaved, set()
         try:
-            if self._version is None:
-                written = await self._api.create_namespaced_config_map(self._namespace, body)
-            else:
-                written = await self._api.replace_namespaced_config_map(NAME, self._namespace, body)
+            self._object = await self._request("PUT" if self._object else "POST", body)
             saving = set()
         except ClusterError as error:
-            if error.status == 409 or (error.status == 404 and self._version):
+            if error.status == 409 or (error.status == 404 and self._object):
                 return False
+            self._last_write_failed = True
             raise
         finally:
             holds.unsaved |= saving
-        self._version, self._is_damaged = written.metadata.resource_version, False
+        self._last_write_failed = False
+        self._replica.written(self._object["metadata"]["uid"])
         return True

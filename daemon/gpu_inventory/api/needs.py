@@ -1,0 +1,51 @@
+"""The nodes that a waiting request needs, so that younger ones can be kept off them."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gpu_inventory.api.questions import Question
+from gpu_inventory.api.state import ContextState, FleetState
+from gpu_inventory.core.fit import fit
+from gpu_inventory.core.whatif.budget import TooCostly
+
+
+def needed_nodes(fleet_state: FleetState, question: Question) -> frozenset[tuple[str, str]]:
+    """Each a name and a UID, in the context where the fewest devices are in its way.
+
+    There are none for a job that would not fit even once the running pods have ended.
+    """
+    contexts = fleet_state.select(question.contexts).contexts
+    ways = [way for each in contexts if each.state == "live" and (way := _way(each, question))]
+    return frozenset(min(ways, key=lambda way: sum(way.values()), default={}))
+
+
+def _way(context: ContextState, question: Question) -> dict[tuple[str, str], int]:
+    """The nodes that are nearest to taking it, each with its devices that are not free."""
+    nodes, way = context.kept.now().nodes, dict[str, int]()
+    awaited = {name for name, _ in question.reserved}
+
+    def taken(name: str) -> int:
+        return sum(account.used + account.held for account in nodes[name].accounts)
+
+    with suppress(TooCostly):
+        result = fit(context.emptied, replace(question.workload, is_held=False), explains=False)
+        for placed in result.sets if result.fits and question.takes(result.doubts) else ():
+            pod_set = placed.pod_set
+            if not pod_set.device:
+                continue
+            if pod_set.spread or pod_set.attracts or pod_set.traits.repels:
+                way |= {name: taken(name) for name in placed.placement}
+                continue
+            allowed = context.kept.now().select((), placed.terms or None) - way.keys()
+            rooms = {
+                name: group.room
+                for group in placed.feasible
+                for name in allowed.intersection(group.names)
+            }
+            left = pod_set.replicas
+            for name in sorted(rooms, key=lambda name: (name in awaited, taken(name), name)):
+                if left <= 0:
+                    break
+                way[name], left = taken(name), left - rooms[name]
+    return {(name, nodes[name].node.uid): devices for name, devices in way.items()}

@@ -1,0 +1,114 @@
+"""What a team may ask, and what it sees of an answer. A body that is not listed here is refused."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from gpu_inventory.api import bodies, fit_bodies
+from gpu_inventory.api.held_up import held_by
+from gpu_inventory.api.questions import Question
+from gpu_inventory.api.usage import OTHER
+from gpu_inventory.config.settings import Team
+from gpu_inventory.core.basics.errors import Forbidden, listing
+from gpu_inventory.core.basics.reasons import Reason
+from gpu_inventory.core.basics.records import Kind, Notice
+from gpu_inventory.core.holds.registry import HoldRegistry
+
+T = TypeVar("T")
+
+_WITHHELD = "the server's message is withheld from teams"
+_MAY_NAME_OTHERS = {
+    Reason.SCHEDULER_DISAGREES,
+    Reason.KUBELET_REFUSES,
+    Reason.UNREADABLE_OBJECT,
+    Reason.NOT_LIVE,
+    Reason.HOLDS_STORE,
+}
+"""Their details quote a server, or name any object."""
+
+
+def check_question(team: Team, question: Question) -> None:
+    workload = question.workload
+    named = [pod_set.namespace for pod_set in workload.pod_sets]
+    named += filter(None, (document.namespace for document in workload.all_documents))
+    if not all(map(team.owns, named)):
+        raise Forbidden(
+            f"name one of the team {team.name}'s namespaces: {listing(team.namespaces)}"
+        )
+
+
+class TeamView:
+    def __init__(self, team: Team, holds: HoldRegistry) -> None:
+        self._team, self._holds = team, holds
+
+    def __call__(self, body: T) -> T:
+        views: dict[type, Callable[[Any], Any]] = {
+            bodies.ContextEntry: self._context,
+            bodies.Inventory: lambda b: replace(b, contexts=list(map(self, b.contexts))),
+            bodies.Nodes: replace,
+            # These three are narrowed before they are paged or summed: see `Route.for_team`.
+            bodies.Pods: replace,
+            bodies.Usage: replace,
+            bodies.Queues: replace,
+            bodies.Namespaces: self._namespaces,
+            fit_bodies.Holds: self._own_holds,
+            fit_bodies.FitAnswer: lambda b: replace(b, contexts=list(map(self, b.contexts))),
+            fit_bodies.ContextFit: self._fit,
+        }
+        if type(body) not in views:
+            raise Forbidden("this route is not open to a team's token")
+        seen = views[type(body)](body)
+        seen.warnings = list(dict.fromkeys(map(_notice, seen.warnings)))
+        return cast(T, seen)
+
+    def _context(self, entry: bodies.ContextEntry) -> bodies.ContextEntry:
+        return replace(entry, error=entry.error and replace(entry.error, detail=_WITHHELD))
+
+    def _namespaces(self, body: bodies.Namespaces) -> bodies.Namespaces:
+        own, others = [], dict[tuple[str, str, Kind], bodies.NamespaceEntry]()
+        for entry in body.namespaces:
+            if self._team.owns(entry.namespace):
+                own.append(entry)
+                continue
+            label = UNSET if entry.label_value is UNSET else OTHER
+            none = replace(entry, namespace=OTHER, used=0, label_value=label)
+            others.setdefault((entry.context, entry.model, entry.kind), none).used += entry.used
+        return replace(body, namespaces=[*own, *others.values()])
+
+    def _own_holds(self, body: fit_bodies.Holds) -> fit_bodies.Holds:
+        name = self._team.name
+        return replace(
+            body,
+            holds=[hold for hold in body.holds if hold.team == name],
+            waiting=[
+                each if each.team == name else replace(each, namespace=OTHER, team=OTHER)
+                for each in body.waiting
+            ],
+        )
+
+    def _fit(self, body: fit_bodies.ContextFit) -> fit_bodies.ContextFit:
+        return replace(
+            body,
+            in_the_way=[
+                pod if self._team.owns(pod.namespace) else replace(pod, namespace=OTHER, name=OTHER)
+                for pod in body.in_the_way
+            ],
+            lacks=[
+                held_by(list(filter(self._is_own_hold, lack.holds))) if lack.holds else lack
+                for lack in body.lacks
+            ],
+        )
+
+    def _is_own_hold(self, hold_id: str) -> bool:
+        hold = self._holds.by_id.get(hold_id)
+        return hold is not None and hold.team == self._team.name
+
+
+def _notice(notice: Notice) -> Notice:
+    if notice.reason in _MAY_NAME_OTHERS:
+        return Notice(
+            notice.reason, f"{notice.reason.meaning} The details are withheld from teams."
+        )
+    return notice
