@@ -29,7 +29,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 soak: tools
-	$(BIN)/python -m benchmarks soak
+	$(BIN)/python -m benchmarks soak racing
 
 generated: .venv/.dev
 	$(BIN)/python -m tools.dashboards

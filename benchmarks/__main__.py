@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import gpu_inventory
-from benchmarks import costly, dump, fits, loads, peers, soak, trace
+from benchmarks import costly, dump, fits, loads, peers, racing, soak, trace
 
 PARTS = {
     "peers": peers.run,
@@ -19,12 +19,18 @@ PARTS = {
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)} (the default), soak and trace")
+parser.add_argument(
+    "parts", nargs="*", help=f"of {', '.join(PARTS)} (the default), soak, racing and trace"
+)
 parser.add_argument(
     "--traces", type=Path, help="for trace: the folder of cluster-trace-gpu-v2023's CSVs"
 )
 arguments = parser.parse_args()
-available = PARTS | {"soak": soak.run, "trace": lambda folder: trace.run(folder, arguments.traces)}
+available = PARTS | {
+    "soak": soak.run,
+    "racing": racing.run,
+    "trace": lambda folder: trace.run(folder, arguments.traces),
+}
 if unknown := set(arguments.parts) - available.keys():
     parser.error(f"no such part: {', '.join(unknown)}")
 if "trace" in arguments.parts and not arguments.traces:

@@ -1,4 +1,4 @@
-"""A real etcd, kube-apiserver and kube-scheduler on loopback. No kubelet, no controllers."""
+"""A real etcd, kube-apiserver and kube-scheduler on loopback. No kubelet."""
 
 import base64
 import http.client
@@ -158,6 +158,13 @@ class ControlPlane:
             --authorization-always-allow-paths=/readyz,/metrics/resources""".split(),
         )
         wait_until(lambda: self.ask_scheduler("/readyz") == "ok", 180)
+
+    def start_job_controller(self):
+        self._start(
+            "kube-controller-manager",
+            *f"""--kubeconfig={self.kubeconfig} --controllers=job-controller --secure-port=0
+            --leader-elect=false --kube-api-qps=500 --kube-api-burst=500""".split(),
+        )
 
     def ask_scheduler(self, path):
         connection = http.client.HTTPSConnection("127.0.0.1", self.scheduler_port, context=self.tls)

@@ -1,95 +1,22 @@
 """`fit`."""
 
-import sys
 from typing import Any, cast
 
 import click
 
 from gpu_inventory.cli import completion
 from gpu_inventory.cli.explain import could_grow, explain, held
+from gpu_inventory.cli.job import job_options, job_request
 from gpu_inventory.cli.options import NO, NO_ANSWER, Flags, source_options
 from gpu_inventory.cli.sources import open_source
-from gpu_inventory.cli.terminal import line, show, show_json
+from gpu_inventory.cli.terminal import show, show_json, show_name
 from gpu_inventory.cli.views import notices
 from gpu_inventory.client import types
-
-_PASSED_ON = (
-    "replicas",
-    "cpu",
-    "memory",
-    "same",
-    "preempt",
-    "resource",
-    "priority",
-    "validate",
-    "namespace",
-    "queue",
-    "min_device_memory_gb",
-    "preempt_by_priority",
-    "exact_only",
-    "grow",
-)
 
 
 @click.command(short_help="Say where a job fits now, or why it does not.")
 @click.argument("wanted", metavar="[MODEL:COUNT]", required=False, shell_complete=completion.models)
-@click.option(
-    "-f",
-    "--manifest",
-    metavar="FILE",
-    help="Workloads in YAML or JSON, fitted together; - for standard input.",
-)
-@click.option(
-    "--model",
-    metavar="GLOB",
-    multiple=True,
-    shell_complete=completion.models,
-    help="Acceptable models. Repeatable.",
-)
-@click.option("--count", type=int, help="Devices for each replica, if not in MODEL:COUNT.")
-@click.option(
-    "--replicas", type=int, help="Each lives on one node. [default: 1, or the manifest's]"
-)
-@click.option("--cpu", metavar="QUANTITY", help="For each replica, such as 96 or 500m.")
-@click.option("--memory", metavar="QUANTITY", help="For each replica, such as 512Gi.")
-@click.option("--node-selector", metavar="KEY=VALUE", multiple=True, help="Repeatable.")
-@click.option("--toleration", metavar="KEY[=VALUE][:EFFECT]", multiple=True, help="Repeatable.")
-@click.option("--same", metavar="LABEL", help="Keep the replicas on nodes that share its value.")
-@click.option("--preempt", is_flag=True, help="Treat preemptible pods as gone.")
-@click.option("--preempt-by-priority", is_flag=True, help="Treat pods of a lower priority as gone.")
-@click.option(
-    "-n", "--namespace", metavar="NAME", help="For documents that name none. Quotas need one."
-)
-@click.option("--queue", metavar="NAME", help="Kueue's LocalQueue, in place of the manifest's.")
-@click.option(
-    "--min-device-memory-gb", metavar="GB", type=float, help="Only models with at least this much."
-)
-@click.option("--exact", "exact_only", is_flag=True, help="Take only a yes that is exact.")
-@click.option("--grow", is_flag=True, help="Also take a context that could add the nodes.")
-@click.option(
-    "--pin", metavar="FILE", help="Write the manifest, changed to land where the answer says."
-)
-@click.option(
-    "--hold",
-    metavar="SECONDS",
-    type=float,
-    help="Set the room aside, 900 s at most. Needs a daemon.",
-)
-@click.option("--resource", metavar="NAME", help="Only through this resource.")
-@click.option("--priority", type=int, help="In place of the manifest's priority.")
-@click.option(
-    "--wait", metavar="SECONDS", type=float, default=0, help="Wait for room, 300 s at most."
-)
-@click.option(
-    "--validate/--no-validate", default=True, help="Check the manifest against the schema."
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "name"]),
-    default="table",
-    show_default=True,
-)
+@job_options
 @source_options
 def fit(**flags: Any) -> int:
     """Say where a job fits now, or why it does not.
@@ -98,19 +25,22 @@ def fit(**flags: Any) -> int:
       gpu-inventory fit H100:8 --replicas 4 --same topology.kubernetes.io/zone
       gpu-inventory fit A100,H100:2      either model; a bare count means any GPU
       kubectl get pod NAME -o json | gpu-inventory fit -f -
-      best=$(gpu-inventory fit -f job.yaml --exact --hold 60 --pin pinned.yaml -o name) &&
-        kubectl --context "$best" apply -f pinned.yaml
 
     Exits 0 if it fits, 1 if not, and 3 if that is not known. Without --hold, an answer reserves
-    nothing. The data's source is chosen as for `status`.
+    nothing; `submit` also holds and creates the job.
+    The data's source is chosen as for `status`.
     """
-    request, is_held = _request(flags), flags["hold"] is not None
+    request, is_held = job_request(flags), flags["hold"] is not None
+    if flags["tie"] and not is_held:
+        raise click.UsageError("--tie is about a hold's nodes; give --hold too.")
     with open_source(
         flags, follow=flags["wait"] > 0, needs_daemon="--hold" if is_held else None
     ) as (client, contexts):
         if not is_held:
             return _report(client.fit(contexts=contexts, **request), flags)
-        with client.hold(contexts=contexts, hold_seconds=flags["hold"], **request) as answer:
+        with client.hold(
+            contexts=contexts, hold_seconds=flags["hold"], tie=flags["tie"], **request
+        ) as answer:
             return _report(cast(types.FitAnswer, answer), flags)
 
 
@@ -127,70 +57,5 @@ def _report(body: types.FitAnswer, flags: Flags) -> int:
         show(explain(body), err=flags["output"] == "name" or flags["pin"] == "-")
     else:
         show(notices(body["warnings"]) + held(body), err=True)
-        # A script needs the name exactly as it is.
-        click.echo(line(best["name"])[0][0] if sys.stdout.isatty() else best["name"])
+        show_name(best["name"])
     return 0 if is_taken else NO_ANSWER if body["fits"] is None else NO
-
-
-def _request(flags: Flags) -> dict[str, Any]:
-    wanted, manifest, count = flags["wanted"] or "", None, flags["count"]
-    names, colon, number = wanted.rpartition(":")
-    if not colon and not wanted.isdecimal():
-        names, number = wanted, ""
-    if number or colon:
-        if not (number.isascii() and number.isdecimal() and len(number) < 20) or count is not None:
-            raise click.UsageError(
-                f"{wanted!r} is not MODEL:COUNT with one whole number, such as H100:8."
-            )
-        count = int(number)
-    models = [
-        name
-        for text in (names, *flags["model"])
-        for name in map(str.strip, text.split(","))
-        if name
-    ]
-    if flags["pin"] and not flags["manifest"]:
-        raise click.UsageError("--pin changes a manifest; give one with -f.")
-    if flags["pin"] == "-" and flags["output"] != "table":
-        raise click.UsageError("With --pin -, the manifest is the output; leave out -o.")
-    if flags["manifest"]:
-        if flags["manifest"] == "-" and "-" in flags["dumps"]:
-            raise click.UsageError(
-                "The manifest and the dump cannot both come from standard input."
-            )
-        from gpu_inventory.cli.workload import read_manifest
-
-        manifest = read_manifest(flags["manifest"])
-    elif not models and count is None:
-        raise click.UsageError(
-            "Say what the job needs: MODEL:COUNT such as H100:8, or -f MANIFEST."
-        )
-    elif count is None:
-        count = 1
-    return {name: flags[name] for name in _PASSED_ON} | {
-        "model": models,
-        "count": count,
-        "manifest": manifest,
-        "node_selector": dict(_pair(p) for text in flags["node_selector"] for p in text.split(",")),
-        "tolerations": [_toleration(text) for text in flags["toleration"]],
-        "wait_seconds": flags["wait"],
-        "pin": bool(flags["pin"]),
-    }
-
-
-def _pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not key or not equals or key.endswith("!"):
-        raise click.UsageError(f"--node-selector takes KEY=VALUE, not {text!r}.")
-    return key, value
-
-
-def _toleration(text: str) -> dict[str, str]:
-    taint, _, effect = text.partition(":")
-    key, equals, value = taint.partition("=")
-    return {
-        "key": key,
-        "operator": "Equal" if equals else "Exists",
-        "value": value,
-        "effect": effect,
-    }

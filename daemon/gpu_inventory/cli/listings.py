@@ -174,4 +174,12 @@ def holds(body: types.Holds) -> list[Line]:
         ]
         for hold in body["holds"]
     ]
-    return _table(body, ["=ID", "CONTEXT", "DEVICES", ">BOUND", ">LEFT", "NODES"], rows, "holds")
+    waiting = [
+        line(
+            f"waiting for {_seconds_since(each['since']):.0f}s in {each['namespace'] or '-'}: "
+            + ", ".join(f"{count} {name}" for name, count in each["accelerators"].items())
+        )
+        for each in body.get("waiting", ())
+    ]
+    headings = ["=ID", "CONTEXT", "DEVICES", ">BOUND", ">LEFT", "NODES"]
+    return _table(body, headings, rows, "holds") + waiting

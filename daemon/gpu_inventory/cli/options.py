@@ -41,6 +41,12 @@ class _PathList(click.types.StringParamType):
     envvar_list_splitter = os.pathsep
 
 
+def _last_server(context: click.Context, parameter: object, urls: tuple[str, ...]) -> str | None:
+    if len(urls) > 1:
+        click.echo("warning: --server is given more than once; only the last is asked", err=True)
+    return urls[-1] if urls else None
+
+
 listen_option: Callable[[Any], Any] = option(
     "--listen", metavar="HOST:PORT", help="Where to serve. [default: 127.0.0.1:19400]"
 )
@@ -69,10 +75,15 @@ decoder_option: Callable[[Any], Any] = option(
     type=click.Choice(["ijson", "msgspec"]),
     help="ijson streams; msgspec is faster and holds a page. [default: ijson]",
 )
-source_options: Callable[[Any], Any] = combine(
-    option("--server", metavar="URL", help="Ask this daemon."),
+daemon_options: Callable[[Any], Any] = combine(
+    option(
+        "--server", metavar="URL", multiple=True, callback=_last_server, help="Ask this daemon."
+    ),
     option("--token-file", metavar="FILE", help="The daemon's bearer token."),
     option("--ca-file", metavar="FILE", help="The CA of the daemon's certificate."),
+)
+source_options: Callable[[Any], Any] = combine(
+    daemon_options,
     click.option(
         "--file",
         "dumps",

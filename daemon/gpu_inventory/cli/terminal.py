@@ -95,3 +95,8 @@ def show(lines: Iterable[Line], *, err: bool = False) -> None:
 
 def show_json(body: object, *, indent: int | None = 2) -> None:
     click.echo(json.dumps(body, indent=indent))
+
+
+def show_name(name: str) -> None:
+    """A script needs a name exactly as it is."""
+    click.echo(line(name)[0][0] if sys.stdout.isatty() else name)
