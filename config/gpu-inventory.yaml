@@ -55,13 +55,16 @@ auth:
   # token_file: /etc/gpu-inventory/tokens
   # Tokens that may also make and end holds. With neither file, holds work on loopback only.
   # hold_token_file: /etc/gpu-inventory/hold-tokens
+  # Each sees the names, and holds the room, of its own namespaces only.
+  # teams: [{name: nlp, token_file: nlp.tokens, namespaces: [nlp, "nlp-*"], max_held: 64}]
   # Ask no token of loopback peers that carry no proxy header.
   trust_loopback: false
   # Needed to listen beyond loopback without token_file.
   allow_anonymous: false
 
-# Holds live in memory, unless replicas share them through a ConfigMap. A change needs a restart.
-# holds: {store: {context: in-cluster, namespace: gpu-inventory}}
+# Holds live in memory, unless replicas share them through a ConfigMap. A new store needs a restart.
+# With the order oldest_first, no hold takes the room that an older waiter needs.
+# holds: {order: first_fit, store: {context: in-cluster, namespace: gpu-inventory}}
 
 # Renewed files are picked up by themselves.
 # tls: {cert_file: tls.crt, key_file: tls.key}

@@ -35,6 +35,18 @@ _SPECIAL: dict[str, Any] = {
     "service.type": {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]},
     "service.port": {"type": "integer", "minimum": 1, "maximum": 65535},
     "serviceMonitor.interval": {"type": "string", "pattern": "^([0-9]+(h|m|s))+$"},
+    "auth.teams": {
+        "type": "array",
+        "items": _closed(
+            {
+                "name": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]{0,56}[a-z0-9])?$"},
+                "existingSecret": {"type": "string", "minLength": 1},
+                "namespaces": {"type": "array", "minItems": 1, "items": {"type": "string"}},
+                "maxHeld": {"type": "integer", "minimum": 0},
+            }
+        )
+        | {"required": ["name", "existingSecret", "namespaces"]},
+    },
     "logLevel": {"enum": ["debug", "info", "warning", "error"]},
     "resources": _closed({"requests": _AMOUNTS, "limits": _AMOUNTS}),
     "affinity": _OPEN,

@@ -19,6 +19,21 @@ tests:
               summary: The GPUs of a are unknown.
               runbook_url: docs/runbook.md#gpuinventorycontextnotlive
 
+  - name: the store of holds is down for one replica
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_holds_store_up{instance="1"}', values: 0x5}
+      - {series: 'gpu_inventory_holds_store_up{instance="2"}', values: 1x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: GpuInventoryHoldsStoreDown}
+      - eval_time: 3m
+        alertname: GpuInventoryHoldsStoreDown
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "1"}
+            exp_annotations:
+              summary: 1 cannot use the store of holds, so it grants none.
+              runbook_url: docs/runbook.md#gpuinventoryholdsstoredown
+
   - name: a reload fails, then the daemon goes
     interval: 1m
     input_series:

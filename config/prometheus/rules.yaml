@@ -93,6 +93,14 @@ groups:
           summary: "{{ $labels.instance }} refused its new settings and runs on the old ones."
           runbook_url: docs/runbook.md#gpuinventoryreloadfailed
 
+      - alert: GpuInventoryHoldsStoreDown
+        expr: gpu_inventory_holds_store_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use the store of holds, so it grants none."
+          runbook_url: docs/runbook.md#gpuinventoryholdsstoredown
+
   # Each sample stands for one minute, so sum_over_time(SERIES[RANGE]) / 60 is GPU-hours. A context
   # that is not live adds nothing for that time.
   - name: gpu-inventory-usage

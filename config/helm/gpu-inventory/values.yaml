@@ -31,6 +31,9 @@ auth:
   # With the key `token`. If empty, a token is generated once and kept across upgrades. Tools that
   # render without a cluster, such as Argo CD, cannot keep it: give them a Secret.
   existingSecret: ""
+  # Each sees and holds only in its namespaces. Its Secret has the key `token`.
+  # - {name: nlp, existingSecret: nlp-token, namespaces: [nlp, "nlp-*"], maxHeld: 64}
+  teams: []
 
 # POST /v1/holds. With more than one replica, they share the holds through a ConfigMap in this
 # namespace, unless config.holds.store names another place.

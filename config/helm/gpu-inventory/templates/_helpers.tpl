@@ -49,7 +49,7 @@ annotations:
 {{- $given := ((.Values.config).holds).store }}
 {{- if $given }}
 {{- ternary $given.namespace "" (eq $given.context .Values.inClusterName) }}
-{{- else if and (include "gpu-inventory.holdSecret" .) (gt (int .Values.replicaCount) 1) }}
+{{- else if and (or (include "gpu-inventory.holdSecret" .) .Values.auth.teams) (gt (int .Values.replicaCount) 1) }}
 {{- .Release.Namespace }}
 {{- end }}
 {{- end }}
@@ -75,8 +75,18 @@ annotations:
 {{- if include "gpu-inventory.holdSecret" . }}
 {{- $_ = set $config.auth "hold_token_file" "/etc/gpu-inventory/holds/token" }}
 {{- end }}
+{{- range .Values.auth.teams }}
+{{- if not $.Values.auth.enabled }}
+{{- fail "auth.teams: without auth.enabled a team could see everything; turn it on" }}
+{{- end }}
+{{- $team := dict "name" .name "namespaces" .namespaces "token_file" (printf "/etc/gpu-inventory/teams/%s/token" .name) }}
+{{- if hasKey . "maxHeld" }}
+{{- $_ = set $team "max_held" (int .maxHeld) }}
+{{- end }}
+{{- $_ = set $config.auth "teams" (append ($config.auth.teams | default list) $team) }}
+{{- end }}
 {{- with include "gpu-inventory.storeNamespace" . }}
-{{- $_ = set $config "holds" (dict "store" (dict "context" $.Values.inClusterName "namespace" .)) }}
+{{- $_ = set $config "holds" (set ($config.holds | default dict) "store" (dict "context" $.Values.inClusterName "namespace" .)) }}
 {{- if not $.Values.watchInCluster }}
 {{- /* The account is mounted for the store alone. */}}
 {{- $_ = set $config "exclude_contexts" (append ($config.exclude_contexts | default list) $.Values.inClusterName) }}

@@ -84,6 +84,9 @@ spec:
             {{- if $holdSecret }}
             - {name: holds, mountPath: /etc/gpu-inventory/holds, readOnly: true}
             {{- end }}
+            {{- range .Values.auth.teams }}
+            - {name: team-{{ .name }}, mountPath: /etc/gpu-inventory/teams/{{ .name }}, readOnly: true}
+            {{- end }}
             {{- if $kubeconfig }}
             - {name: clusters, mountPath: /etc/gpu-inventory/clusters, readOnly: true}
             {{- end }}
@@ -105,6 +108,11 @@ spec:
         {{- if $holdSecret }}
         - name: holds
           secret: {secretName: {{ $holdSecret | quote }}}
+        {{- end }}
+        {{- range .Values.auth.teams }}
+        - name: team-{{ .name }}
+          # One team's missing Secret must not keep the daemon from the others.
+          secret: {secretName: {{ .existingSecret | quote }}, optional: true}
         {{- end }}
         {{- if $kubeconfig }}
         - name: clusters
