@@ -43,6 +43,15 @@ class Fleet:
         )
         return done.stdout, done.stderr
 
+    def kubectl_that(self, step, action):
+        """A PATH whose kubectl does that at one step, and is the real one at the others."""
+        script = self.folder / "bin/kubectl"
+        script.parent.mkdir()
+        real = f'exec {program("kubectl")} "$@"'
+        script.write_text(f'#!/bin/sh\ncase "$*" in *"{step}"*) {action};; esac\n{real}\n')
+        script.chmod(0o755)
+        return str(script.parent)
+
     def holds(self):
         return self.daemon.client.holds()["holds"]
 
@@ -87,13 +96,14 @@ def test_a_job_is_created_once_with_what_it_needs_and_its_hold_can_be_released(f
     assert held not in fleet.holds()
 
 
-def test_a_context_that_refuses_or_is_another_cluster_or_is_unknown_is_released(fleet):
+def test_a_context_that_refuses_or_is_another_cluster_or_is_unknown_is_released(fleet, plane):
     def refusal(manifest, **context):
         flags = ("--kubeconfig", write_kubeconfig(fleet.folder / "own", **context))
         (refused,) = json.loads(fleet.submit(manifest, "-o", "json", *flags, code=1)[0])["refused"]
         assert (fleet.plane.items(JOBS), fleet.holds()) == ([], [])
         return refused["detail"]
 
+    assert "it is another cluster" in refusal(job("j", 1), a=plane.context())
     plane = fleet.plane
     assert REFUSAL in refusal(job("j", 1, subdomain="risky"), a=plane.context())
     assert "not in your kubeconfig" in refusal(job("j", 1), b=plane.context())
@@ -105,22 +115,28 @@ def test_a_context_that_refuses_or_is_another_cluster_or_is_unknown_is_released(
     ("step", "holds_left"), [("--dry-run=server", 0), ("create --filename", 1)]
 )
 def test_a_signal_releases_the_hold_unless_the_job_may_exist(fleet, step, holds_left):
-    """A kubectl that hangs at one step."""
-    script, reached = fleet.folder / "bin/kubectl", fleet.folder / "reached"
-    script.parent.mkdir()
-    script.write_text(
-        f'#!/bin/sh\ncase "$*" in *"{step}"*) : > {reached}; exec /bin/sleep 5;; esac\n'
-        f'exec {program("kubectl")} "$@"\n'
-    )
-    script.chmod(0o755)
+    reached = fleet.folder / "reached"
+    path = fleet.kubectl_that(step, f": > {reached}; exec /bin/sleep 5")
     (fleet.folder / "job.yaml").write_text(yaml.safe_dump(job("j", 1)))
-    environment = os.environ | fleet.environment | {"PATH": str(script.parent)}
+    environment = os.environ | fleet.environment | {"PATH": path}
     with subprocess.Popen(
         [COMMAND, "submit", "-f", fleet.folder / "job.yaml"], env=environment
     ) as process:
         wait_until(reached.exists)
         process.send_signal(signal.SIGTERM)
     assert (process.returncode, len(fleet.holds())) == (143, holds_left)
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "holds_left"),
+    [("Error from server (Forbidden): exceeded quota", 1, 0), ("error: unexpected EOF", 3, 1)],
+)
+def test_a_failed_create_keeps_the_hold_only_if_its_outcome_is_unknown(
+    fleet, error, code, holds_left
+):
+    path = fleet.kubectl_that("create --filename", f"echo '{error}' >&2; exit 1")
+    said = fleet.submit(job("j", 1), code=code, PATH=path)[1]
+    assert (error in said, len(fleet.holds())) == (True, holds_left)
 
 
 def test_it_waits_aloud_works_without_a_daemon_and_needs_kubectl(fleet):
