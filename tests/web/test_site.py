@@ -124,7 +124,7 @@ async def test_a_bad_fit_request_is_named(served):
         '{"count": 1, "memory": "8GB"}': "memory",
         '{"count": 1, "cpu": "1e999999999"}': "cpu",
         '{"count": 1, "cpu": 1e999999999}': "cpu",
-        '{"count": 1, "wait_seconds": 301}': "wait_seconds",
+        '{"count": 1, "wait_seconds": 3601}': "wait_seconds",
         '{"cuont": 1}': "cuont",
         '{"count": 1, "model": [1]}': "model[0]",
         '{"count": 1, "manifest": {}}': "count",
