@@ -22,7 +22,8 @@ def needed_nodes(fleet_state: FleetState, question: Question) -> frozenset[tuple
 
 def _way(context: ContextState, question: Question) -> dict[tuple[str, str], int]:
     """The nodes that are nearest to taking it, each with its devices that are not free."""
-    nodes, way = context.kept.now().nodes, dict[str, int]()
+    scenario = context.kept.now()
+    nodes, way = scenario.nodes, dict[str, int]()
     awaited = {name for name, _ in question.reserved}
 
     def taken(name: str) -> int:
@@ -37,7 +38,7 @@ def _way(context: ContextState, question: Question) -> dict[tuple[str, str], int
             if pod_set.spread or pod_set.attracts or pod_set.traits.repels:
                 way |= {name: taken(name) for name in placed.placement}
                 continue
-            allowed = context.kept.now().select((), placed.terms or None) - way.keys()
+            allowed = scenario.select((), placed.terms or None) - way.keys()
             rooms = {
                 name: group.room
                 for group in placed.feasible

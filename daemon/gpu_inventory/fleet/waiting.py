@@ -38,10 +38,6 @@ class Line(Generic[T]):
         self._server: asyncio.Task[None] | None = None
         self._is_closed = False
 
-    @property
-    def has_waiters(self) -> bool:
-        return bool(self._waiters)
-
     def close(self) -> None:
         self._is_closed = True
         for waiter in self._waiters:

@@ -128,8 +128,8 @@ class Holding:
     def _listed(self, request: _Request) -> Iterator[None]:
         """While it waits, it is shown, counts against its team, and may keep nodes."""
         asked = accelerators_of(self._judge(request, is_brief=True).body)
-        self._check_limit(request, sum(asked.values()))
         request.devices, team = sum(asked.values()), request.team
+        self._check_limit(request, request.devices)
         since, namespace = (
             timestamp(self._fleet.wall_time()),
             request.question.workload.pod_sets[0].namespace,
