@@ -8,7 +8,9 @@ JOBS ?= 6
 demo: .venv/.runtime
 	$(BIN)/gpu-inventory demo
 
+# Tests start the command hundreds of times, and Python may be set not to keep its bytecode.
 test: lint tools
+	$(BIN)/python -m compileall -q daemon
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(ARGS)
 
 lint: .venv/.dev
