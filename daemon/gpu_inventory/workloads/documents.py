@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from gpu_inventory.core.resources import resource_of
+from gpu_inventory.core.resources import resource_beside_a_job
 from gpu_inventory.core.workload.pod_sets import Document
 from gpu_inventory.core.workload.served import ALWAYS_SERVED
 from gpu_inventory.workloads.field import Field
@@ -21,7 +21,7 @@ def described(documents: Sequence[Field], namespace: str | None) -> tuple[Docume
     found = []
     for each in documents:
         kind, version = each.at("kind").text(), each.at("apiVersion").text()
-        is_ours = kind_of(kind, version) or resource_of(kind, version)
+        is_ours = kind_of(kind, version) or resource_beside_a_job(kind, version)
         is_custom = version not in ALWAYS_SERVED and not is_ours
         found.append(
             Document(

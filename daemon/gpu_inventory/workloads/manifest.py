@@ -11,7 +11,7 @@ from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.errors import InputError, listing, suggest
 from gpu_inventory.core.basics.fields import Finding
 from gpu_inventory.core.basics.text import shorten
-from gpu_inventory.core.resources import resource_of
+from gpu_inventory.core.resources import resource_beside_a_job
 from gpu_inventory.core.resources.owners import Owner
 from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.workload.pod_sets import Identity, PodSet
@@ -65,7 +65,7 @@ class Manifest:
             raise document.at("kind").error("this key is required; give a kind such as Job")
         if kind := kind_of(name, version):
             self._workloads.append((document, kind))
-        elif resource := resource_of(name, version):
+        elif resource := resource_beside_a_job(name, version):
             metadata = {"namespace": self._namespace} | document.at("metadata").mapping()
             raw = document.value | {"metadata": metadata}
             if key := resource.key(raw):

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.resources.pod_waits import OTHER_QUEUES
 from gpu_inventory.core.workload.pod_sets import PodSet, Queueing
 from gpu_inventory.workloads.field import Field, Keys
 from gpu_inventory.workloads.role import Kind, Role
@@ -11,12 +12,6 @@ from gpu_inventory.workloads.role import Kind, Role
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 _PODSET = "kueue.x-k8s.io/podset-"
-_OTHER_QUEUES = {
-    "scheduling.volcano.sh/queue-name": "Volcano",
-    "volcano.sh/queue-name": "Volcano",
-    "kai.scheduler/queue": "KAI",
-    "runai/queue": "KAI",
-}
 _NESTED = Notice(Reason.TOPOLOGY, "not evaluated: its nested topology slices")
 _GROUPS = Notice(
     Reason.TOPOLOGY, "not evaluated: that each leader shares a domain with its own workers"
@@ -66,7 +61,7 @@ def with_queueing(
 
 def _other_queue(document: Field, role: Role, kind: Kind) -> str:
     for metadata in (document.at("metadata"), role.metadata):
-        for key, scheduler in _OTHER_QUEUES.items():
+        for key, scheduler in OTHER_QUEUES.items():
             if name := metadata.at("labels", key).text() or metadata.at("annotations", key).text():
                 return f"{scheduler}'s queue {name}"
     keys = {

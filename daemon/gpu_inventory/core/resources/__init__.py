@@ -16,6 +16,7 @@ from gpu_inventory.core.resources.kueue import (
     LOCAL_QUEUES,
     TOPOLOGIES,
 )
+from gpu_inventory.core.resources.kueue_workloads import WORKLOADS
 from gpu_inventory.core.resources.namespaces import NAMESPACES
 from gpu_inventory.core.resources.node_pools import NODE_POOLS
 from gpu_inventory.core.resources.nodes import NODES
@@ -55,6 +56,7 @@ RESOURCES: tuple[Resource[Any], ...] = (
     LOCAL_QUEUES,
     FLAVORS,
     TOPOLOGIES,
+    WORKLOADS,
     NODE_POOLS,
     AUTOSCALER_STATUS,
 )
@@ -69,3 +71,9 @@ def resource_of(kind: object, api_version: object) -> Resource[Any] | None:
     if resource and api_version and str(api_version).rpartition("/")[0] != resource.group:
         return None
     return resource
+
+
+def resource_beside_a_job(kind: object, api_version: object) -> Resource[Any] | None:
+    """The same for a document of a manifest, where one of Kueue's Workloads is itself a job."""
+    resource = resource_of(kind, api_version)
+    return None if resource is WORKLOADS else resource

@@ -73,6 +73,8 @@ class ClusterQueue(Cohort, frozen=True, kw_only=True):
     waiting: int
     reserving: int
     is_strict_fifo: bool
+    orders_by_usage: bool
+    """Fair sharing orders its Workloads, by figures that are only in Kueue's configuration."""
     preempts: bool
     preempts_before_next_flavor: bool
     avoids_borrowing: bool
@@ -152,6 +154,8 @@ def _cluster_queue(raw: Raw, reading: Reading) -> ClusterQueue:
         waiting=values.integer(status.get("pendingWorkloads") or 0),
         reserving=values.integer(status.get("reservingWorkloads") or 0),
         is_strict_fifo=spec.get("queueingStrategy") == "StrictFIFO",
+        orders_by_usage=values.part(spec, "admissionScope").get("admissionMode")
+        == "UsageBasedAdmissionFairSharing",
         preempts=any(policy not in (None, "Never") for policy in policies),
         preempts_before_next_flavor=fungibility.get("whenCanPreempt")
         in ("Preempt", "MayStopSearch"),

@@ -14,6 +14,15 @@ class Owner(Frozen, frozen=True):
     name: str
 
 
+def owner_of(metadata: Raw) -> Owner | None:
+    """An object's controller, or else its first owner."""
+    owner = None
+    for reference in metadata.get("ownerReferences") or ():
+        if owner is None or reference.get("controller"):
+            owner = Owner(values.name(reference["kind"]), values.name(reference["name"]))
+    return owner
+
+
 def top_owner(owner: Owner | None, labels: Raw) -> Owner | None:
     """The object that the user made: a Deployment, and not its ReplicaSet."""
     for label, kind in _NAME_LABELS.items():

@@ -22,6 +22,19 @@ class Waiting(Frozen, frozen=True):
     gates: tuple[str, ...]
 
 
+class NotRunning(Frozen, frozen=True, kw_only=True):
+    """What else is kept of a pod with accelerators until it runs."""
+
+    scheduler: str
+    """Empty for the default one."""
+    other_queue: str
+    """The queue that it names in that scheduler."""
+    bound_at: str | None = None
+    reason: str = ""
+    """Why the kubelet has not started a container."""
+    message: str = ""
+
+
 class PodDetail(Frozen, frozen=True, kw_only=True):
     """Kept only for pods that hold or wait for accelerators."""
 
@@ -35,6 +48,9 @@ class PodDetail(Frozen, frozen=True, kw_only=True):
     created: str | None
     started: str | None
     waiting: Waiting | None
+    not_running: NotRunning | None
+    workload: str
+    """The name of its Workload in Kueue, where the pod says."""
     choice: NodeChoice | None
     """Where a waiting pod may go."""
     rules: OwnRules | None

@@ -200,14 +200,19 @@ def by_own_labels(raw: Raw, keys: list[str] | None, operator: str) -> tuple[Requ
     )
 
 
+def read_scheduler(spec: Raw) -> str:
+    """Empty for the default one."""
+    name = values.name(spec.get("schedulerName") or "")
+    return "" if name == "default-scheduler" else name
+
+
 def read_node_choice(spec: Raw) -> NodeChoice:
     required = values.part(spec, "affinity", "nodeAffinity").get(REQUIRED)
-    scheduler = values.name(spec.get("schedulerName") or "")
     return NodeChoice(
         selector=equalities(values.labels(spec.get("nodeSelector"))),
         terms=None if required is None else node_terms(required),
         tolerations=tolerations_of(spec.get("tolerations")),
-        scheduler="" if scheduler == "default-scheduler" else scheduler,
+        scheduler=read_scheduler(spec),
     )
 
 

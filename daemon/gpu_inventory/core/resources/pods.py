@@ -7,15 +7,14 @@ from typing import Self
 from gpu_inventory.core.basics.records import EMPTY, Pairs, Raw, Requests, Unreadable
 from gpu_inventory.core.basics.requests import pod_requests
 from gpu_inventory.core.basics.tallies import charge, file_under, tally
-from gpu_inventory.core.basics.text import shorten
 from gpu_inventory.core.devices.sharing import (
     Fraction,
     read_card_uses,
     read_fraction,
 )
 from gpu_inventory.core.resources import values
-from gpu_inventory.core.resources.owners import Owner, top_owner
-from gpu_inventory.core.resources.pod_records import Demand, HoldMember, Pod, PodDetail, Waiting
+from gpu_inventory.core.resources.owners import Owner, owner_of, top_owner
+from gpu_inventory.core.resources.pod_records import Demand, HoldMember, Pod, PodDetail
 from gpu_inventory.core.resources.pod_traits import (
     PLAIN,
     SCHEDULED_VOLUMES,
@@ -25,9 +24,13 @@ from gpu_inventory.core.resources.pod_traits import (
     read_own_rules,
     read_traits,
 )
+from gpu_inventory.core.resources.pod_waits import (
+    read_not_running,
+    read_waiting,
+    read_workload_name,
+)
 from gpu_inventory.core.resources.refusals import Refusal, Refusals, read_refusal
 from gpu_inventory.core.resources.spec import (
-    CONDITIONS,
     METADATA,
     MOST_ACCELERATOR_KINDS,
     Reading,
@@ -53,6 +56,8 @@ class PodStore(Store[Pod]):
         self.nominated: dict[str, dict[str, Pod]] = {}
         self.claimants: dict[str, dict[str, Pod]] = {}
         self.waiting: dict[str, Pod] = {}
+        self.starting: dict[str, Pod] = {}
+        """Those with a `detail` that have a node, and do not run yet."""
         self.demands: dict[Demand, int] = {}
         self.by_traits: dict[Traits, dict[str, Pod]] = {}
         """The pods whose traits are not plain."""
@@ -102,6 +107,8 @@ class PodStore(Store[Pod]):
             tally(self.priorities, record.priority, sign)
             if detail:
                 file_under(self.holders, node, key, record, sign)
+                if detail.not_running and not record.traits.terminating:
+                    _keep(self.starting, key, record, sign)
                 if self.refusals:
                     self._note_start(node, record)
                 for claim in detail.claims:
@@ -110,11 +117,15 @@ class PodStore(Store[Pod]):
         if record.nominated_node:
             file_under(self.nominated, record.nominated_node, key, record, sign)
         if detail and detail.waiting:
-            if sign > 0:
-                self.waiting[key] = record
-            else:
-                del self.waiting[key]
+            _keep(self.waiting, key, record, sign)
             tally(self.demands, detail.demand, sign)
+
+
+def _keep(pods: dict[str, Pod], key: str, pod: Pod, sign: int) -> None:
+    if sign > 0:
+        pods[key] = pod
+    else:
+        del pods[key]
 
 
 def _reduce(raw: Raw, reading: Reading) -> Pod | Refusal | None:
@@ -172,10 +183,7 @@ def _detail(
     raw: Raw, reading: Reading, accelerators: Requests, fraction: Fraction | None
 ) -> PodDetail:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or EMPTY
-    owner = None
-    for reference in metadata.get("ownerReferences") or ():
-        if owner is None or reference.get("controller"):
-            owner = Owner(values.name(reference["kind"]), values.name(reference["name"]))
+    owner, phase = owner_of(metadata), values.name(status.get("phase") or "Pending")
     kept: Pairs = ()
     if reading.rules.pod_labels and (labels := metadata.get("labels")):
         kept = tuple((k, values.label(labels[k])) for k in reading.rules.pod_labels if k in labels)
@@ -183,13 +191,15 @@ def _detail(
     return PodDetail(
         name=metadata["name"],
         uid=values.text(metadata.get("uid") or ""),
-        phase=values.name(status.get("phase") or "Pending"),
+        phase=phase,
         owner=owner,
         top_owner=top_owner(owner, metadata.get("labels") or EMPTY),
         labels=values.shared(kept),
         created=values.optional_text(metadata.get("creationTimestamp")),
         started=values.optional_text(status.get("startTime")),
-        waiting=None if is_bound else _waiting(spec, status),
+        waiting=None if is_bound else read_waiting(spec, status),
+        not_running=read_not_running(raw) if phase == "Pending" or not is_bound else None,
+        workload=read_workload_name(raw),
         choice=None if is_bound else read_node_choice(spec),
         rules=None if is_bound else read_own_rules(raw, values.namespace_of(raw)),
         accelerators=accelerators,
@@ -197,14 +207,6 @@ def _detail(
         fraction=fraction,
         claims=_claim_keys(values.namespace_of(raw), spec, status),
     )
-
-
-def _waiting(spec: Raw, status: Raw) -> Waiting:
-    condition = values.condition(status, "PodScheduled")
-    gates = tuple(values.text(gate["name"]) for gate in spec.get("schedulingGates") or ())
-    reason = values.optional_text(condition.get("reason")) or ("SchedulingGated" if gates else None)
-    message = values.optional_text(condition.get("message"))
-    return values.shared(Waiting(reason, message and shorten(message, 1000), gates))
 
 
 def _claim_keys(namespace: str, spec: Raw, status: Raw) -> tuple[str, ...]:
@@ -228,7 +230,9 @@ _CONTAINERS: list[WireFields] = [
         "ports": [whole("hostPort", "containerPort", "hostIP", "protocol")],
     }
 ]
-_CONTAINER_STATUSES: list[WireFields] = [{**whole("name", "allocatedResources"), **_REQUESTS}]
+_CONTAINER_STATUSES: list[WireFields] = [
+    {**whole("name", "allocatedResources"), **_REQUESTS, "state": whole("waiting")}
+]
 
 PODS = Resource(
     plural="pods",
@@ -254,7 +258,7 @@ PODS = Resource(
         "status": {
             **whole("phase", "startTime", "nominatedNodeName", "resize", "allocatedResources"),
             **whole("reason", "message", "resourceClaimStatuses", "extendedResourceClaimStatus"),
-            **CONDITIONS,
+            "conditions": [whole("type", "status", "reason", "message", "lastTransitionTime")],
             **_REQUESTS,
             "containerStatuses": _CONTAINER_STATUSES,
             "initContainerStatuses": _CONTAINER_STATUSES,

@@ -1,14 +1,18 @@
 """Reads single values out of raw objects. Each raises one of MALFORMED if the type is wrong."""
 
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 from gpu_inventory.core.basics.quantity import parse_amount, parse_millis
 from gpu_inventory.core.basics.records import EMPTY, Raw, Taint
+from gpu_inventory.core.basics.text import shorten
 
 T = TypeVar("T")
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+MOST_MESSAGE_CHARACTERS = 1000
 
 _LONGEST_SHARED = 64
 
@@ -42,6 +46,19 @@ def text(value: object) -> str:
 
 def optional_text(value: object) -> str | None:
     return None if value is None else text(value)
+
+
+def message(value: object) -> str:
+    """What a queue, a scheduler or a kubelet says, on one line and cut short."""
+    return shared(shorten(text(value or ""), MOST_MESSAGE_CHARACTERS))
+
+
+def seconds(timestamp: object) -> int:
+    """A time as seconds since 1970, or 0 for none."""
+    if not timestamp:
+        return 0
+    moment = datetime.fromisoformat(text(timestamp))
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
 
 def label(value: object) -> str:
