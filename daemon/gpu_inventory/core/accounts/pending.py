@@ -7,7 +7,7 @@ from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.basics.records import Requests
 from gpu_inventory.core.basics.tallies import tally
-from gpu_inventory.core.resources.claims import CLAIMS
+from gpu_inventory.core.resources.claims import CLAIMS, ClaimSpec
 from gpu_inventory.core.resources.device_classes import DEVICE_CLASSES, usual_class
 from gpu_inventory.core.resources.pod_records import Pod
 from gpu_inventory.core.resources.pod_traits import NodeChoice
@@ -64,8 +64,12 @@ def counted_as(ledger: Ledger, resource: str) -> str:
 def wanted_by(ledger: Ledger, claim_key: str) -> Requests:
     """The devices, by driver, that an unallocated claim asks for."""
     claim = ledger.counted(CLAIMS).get(claim_key)
+    return devices_of(ledger, claim.spec) if claim and not claim.devices else ()
+
+
+def devices_of(ledger: Ledger, spec: ClaimSpec) -> Requests:
     wanted: dict[str, int] = {}
-    for request in claim.spec.requests if claim and not claim.devices else ():
+    for request in spec.requests:
         name = request.device_class
         found = ledger.counted(DEVICE_CLASSES).get(name) or usual_class(name, ledger.reading)
         if found and ledger.naming.driver(found.driver):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpu_inventory.core.admission.cohorts import Share
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS, NodeTerm, satisfies, tolerated
 from gpu_inventory.core.resources.kueue import Flavor, FlavorResource
-from gpu_inventory.core.workload.pod_sets import PodSet
+from gpu_inventory.core.resources.pod_traits import NodeChoice
 
 _MOST_RETRIES = 200
 
@@ -20,15 +20,15 @@ class Need(NamedTuple):
     """Those that its pods could use, in the queue's order."""
 
 
-def suits(flavor: Flavor, pod_set: PodSet, terms: Sequence[NodeTerm] | None) -> bool:
+def suits(flavor: Flavor, choice: NodeChoice, terms: Sequence[NodeTerm] | None) -> bool:
     """Whether Kueue may give the flavor to these pods.
 
     It ignores selector keys that the flavor lacks, so an admitted job may match no node.
     """
-    tolerations, labels = pod_set.choice.tolerations + flavor.tolerations, flavor.labels
+    tolerations, labels = choice.tolerations + flavor.tolerations, flavor.labels
     if any(t.effect in HARD_EFFECTS and not tolerated(t, tolerations) for t in flavor.taints):
         return False
-    if not satisfies(labels, (r for r in pod_set.choice.selector if r.key in labels)):
+    if not satisfies(labels, (r for r in choice.selector if r.key in labels)):
         return False
     return terms is None or any(
         satisfies(labels, (r for r in term.expressions if r.key in labels)) for term in terms

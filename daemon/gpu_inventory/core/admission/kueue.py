@@ -200,7 +200,9 @@ class Submission:
 
         self._attempt.budget.spend(len(names) * (1 + len(terms or ())))
         return [
-            n for n in names if suits(flavors[n], pod_set, terms) and has_the_topology(flavors[n])
+            n
+            for n in names
+            if suits(flavors[n], pod_set.choice, terms) and has_the_topology(flavors[n])
         ]
 
     def _terms(self, pod_set: PodSet) -> Sequence[NodeTerm] | None:

@@ -71,7 +71,11 @@ def _unusual(
         offered = [flavors[name] for name in group.flavors]
         if amounts and not any(amounts):
             yield "a request of zero gets a flavor too"
-        if amounts and not seen.pods and not any(suits(f, pod_set, own.terms) for f in offered):
+        if (
+            amounts
+            and not seen.pods
+            and not any(suits(f, pod_set.choice, own.terms) for f in offered)
+        ):
             yield "a role without replicas needs a flavor too, and none suits it"
         hard = (
             t

@@ -70,7 +70,7 @@ def _count_waiting_pods(
 ) -> None:
     """They are served first, and from the pools that this workload cannot use before the others."""
     limited = {i for i, growth in found.items() if growth.possible and pools[i].may_add is not None}
-    if not (limited and attempt.ledger.pods.demands):
+    if not (limited and attempt.ledger.pods.demands) or attempt.scenario.is_emptied:
         return
     try:
         order = sorted(range(len(pools)), key=limited.__contains__)

@@ -1,5 +1,7 @@
 """The scenario that every fit of a context starts from, kept up to date between fits."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from gpu_inventory.core.accounts.ledger import Ledger
@@ -11,6 +13,7 @@ from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.whatif.scenario import Removal, Scenario
 
 _MOST_EVICTION_LAYERS = 3
+_NODES_PER_BATCH = 100
 
 
 class _Layer(NamedTuple):
@@ -30,7 +33,7 @@ class KeptScenario:
         self.expected: dict[str, dict[str, Expected]] = {}
         self.expected_quota: dict[QuotaKey, int] = {}
         self._with_anti_affinity = 0
-        self._changes = 0
+        self._changes = self._drawing = 0
         self._own = _Layer(View(), set())
         self._evicting: dict[tuple[Removal, ...], _Layer] = {}
         ledger.node_observers.append(self._outdate)
@@ -57,13 +60,31 @@ class KeptScenario:
             self._changed()
 
     def now(self, evictions: tuple[Removal, ...] = ()) -> Scenario:
-        nodes, layer = self.ledger.view.nodes, self._own
-        if evictions:
-            is_kept = evictions in self._evicting
-            layer = self._evicting.pop(evictions) if is_kept else _Layer(View(), set(nodes))
-            self._evicting[evictions] = layer
-            if len(self._evicting) > _MOST_EVICTION_LAYERS:
-                del self._evicting[next(iter(self._evicting))]
+        return self._drawn(evictions, None)
+
+    def draw(self, evictions: tuple[Removal, ...]) -> Iterator[None]:
+        """Does the work of `now` beforehand, with a pause after each batch of nodes."""
+        self._drawing += 1
+        try:
+            for _ in range(0, len(self._layer(evictions).outdated), _NODES_PER_BATCH):
+                self._drawn(evictions, _NODES_PER_BATCH)
+                yield
+        finally:
+            self._drawing -= 1
+
+    def _layer(self, evictions: tuple[Removal, ...]) -> _Layer:
+        nodes = self.ledger.view.nodes
+        if not evictions:
+            return self._own
+        is_kept = evictions in self._evicting
+        layer = self._evicting.pop(evictions) if is_kept else _Layer(View(), set(nodes))
+        self._evicting[evictions] = layer
+        if len(self._evicting) > _MOST_EVICTION_LAYERS:
+            del self._evicting[next(iter(self._evicting))]
+        return layer
+
+    def _drawn(self, evictions: tuple[Removal, ...], most_nodes: int | None) -> Scenario:
+        layer = self._layer(evictions)
         scenario = Scenario(
             self.ledger,
             removals=evictions,
@@ -72,9 +93,9 @@ class KeptScenario:
             expects_anti_affinity=bool(self._with_anti_affinity),
             layers=(layer.view,),
         )
-        for name in layer.outdated:
+        for name in list(islice(layer.outdated, most_nodes)) if layer.outdated else ():
             layer.view.put(name, scenario.drawn_up(name))
-        layer.outdated.clear()
+            layer.outdated.discard(name)
         return scenario
 
     def held_nodes(self) -> View:
@@ -87,7 +108,8 @@ class KeptScenario:
         for evictions, layer in list(self._evicting.items()) if self._evicting else ():
             layer.outdated.add(name)
             # Nobody has asked for a while, so its memory is worth more than what is left of it.
-            if 2 * len(layer.outdated) > len(self.ledger.stores[NODES].records):
+            is_old = 2 * len(layer.outdated) > len(self.ledger.stores[NODES].records)
+            if is_old and not self._drawing:
                 del self._evicting[evictions]
 
     def _changed(self) -> None:

@@ -140,6 +140,11 @@ class Scenario:
                 for depth, view in enumerate(stack):
                     yield from _uncovered(view, row, stack[:depth])
 
+    @property
+    def is_emptied(self) -> bool:
+        """Every job has ended, also those that wait now."""
+        return any(removal.all_but_daemons for removal in self.removals)
+
     def is_gone(self, key: str, pod: Pod) -> bool:
         return bool(self.removals) and any(each.takes(key, pod) for each in self.removals)
 

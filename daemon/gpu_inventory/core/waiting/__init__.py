@@ -1,0 +1,1 @@
+"""The jobs that wait: for what, behind whom, until when, and whether they can ever start."""

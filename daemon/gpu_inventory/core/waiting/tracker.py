@@ -1,0 +1,92 @@
+"""A context's waiting jobs: worked out when they are asked for, and kept until they change."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from gpu_inventory.core.growth.pools import Pools
+from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.core.resources.claims import CLAIMS
+from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
+from gpu_inventory.core.resources.kueue_workloads import WORKLOADS
+from gpu_inventory.core.resources.pod_records import Pod
+from gpu_inventory.core.resources.pods import PODS
+from gpu_inventory.core.resources.quotas import QUOTAS
+from gpu_inventory.core.waiting.durations import Durations
+from gpu_inventory.core.waiting.nodes import EmptyNodes
+from gpu_inventory.core.waiting.queued import EmptyQueues
+from gpu_inventory.core.waiting.survey import Survey
+from gpu_inventory.core.whatif.emptied import EmptiedScenario
+from gpu_inventory.core.workload.objects import Wanted
+
+_CHANGE_WITH_EACH_JOB = (WORKLOADS, CLUSTER_QUEUES, CLAIMS)
+_DECIDE_WHAT_IS_STUCK = [r for r in RESOURCES if r not in (*_CHANGE_WITH_EACH_JOB, PODS, QUOTAS)]
+_SPARE_VERDICTS = 1000
+
+
+class Tracker:
+    def __init__(self, emptied: EmptiedScenario, now: Callable[[], float]) -> None:
+        self.latest: Survey | None = None
+        self.lacks_workloads = False
+        """Kueue is there, or may be, and `latest` was made without its Workloads."""
+        self.durations = Durations(emptied.ledger, now)
+        self._emptied, self._ledger = emptied, emptied.ledger
+        self._pod_changes = self._daemon_changes = 0
+        self._version: list[Any] = []
+        self._judges: tuple[list[Any], EmptyQueues, EmptyNodes] | None = None
+        self._ledger.record_observers.append(self._note)
+
+    @property
+    def wanted(self) -> set[Wanted]:
+        """What should be watched for a whole list. Nothing in a cluster without Kueue."""
+        ledger = self._ledger
+        if CLUSTER_QUEUES in ledger.absent:
+            return set()
+        return {WORKLOADS, *(self.latest.objects.wanted if self.latest else ())} - ledger.known
+
+    def refresh(self, pools: Pools | None) -> Iterator[None]:
+        """Brings `latest` up to the time of the call, with a pause after each piece of work."""
+        revisions = self._ledger.revisions
+        lasting = [pools, self._daemon_changes, *(revisions[r] for r in _DECIDE_WHAT_IS_STUCK)]
+        version = [self._pod_changes, *(revisions[r] for r in _CHANGE_WITH_EACH_JOB), *lasting]
+        if version != self._version:
+            lacks = self._lacks_workloads()
+            survey = Survey(self._ledger, *self._judges_for(lasting, pools))
+            yield from survey.run()
+            self.latest, self.lacks_workloads, self._version = survey, lacks, version
+
+    def _judges_for(
+        self, lasting: list[Any], pools: Pools | None
+    ) -> tuple[EmptyQueues, EmptyNodes]:
+        """What is stuck does not depend on the jobs that run, so verdicts outlast them."""
+        queues = {
+            name: replace(queue, reserved={}, waiting=0, reserving=0)
+            for name, queue in self._ledger.counted(CLUSTER_QUEUES).readable().items()
+        }
+        stores = self._ledger.stores
+        most = _SPARE_VERDICTS + 4 * (len(stores[WORKLOADS].records) + len(stores[PODS].waiting))
+        kept, version = self._judges, [*lasting, queues]
+        if not kept or kept[0] != version or len(kept[1].asked) + len(kept[2].verdicts) > most:
+            nodes = EmptyNodes(self._emptied, pools)
+            kept = self._judges = version, EmptyQueues(self._ledger, queues, nodes), nodes
+        return kept[1:]
+
+    def _lacks_workloads(self) -> bool:
+        ledger = self._ledger
+        if WORKLOADS in ledger.known or CLUSTER_QUEUES in ledger.absent:
+            return False
+        if ledger.discovery is not None:
+            return True
+        # A dump cannot say that there is no Kueue, so it takes a sign that there is.
+        details = (pod.detail for pod in ledger.pods.readable().values() if pod.detail)
+        queues = ledger.counted(CLUSTER_QUEUES).readable().values()
+        return any(q.waiting or q.reserving for q in queues) or any(d.workload for d in details)
+
+    def _note(self, old: object, new: object) -> None:
+        for pod in (old, new):
+            if type(pod) is Pod:
+                self._pod_changes += pod.detail is not None
+                self._daemon_changes += pod.traits.is_daemon
+        if type(old) is Pod and type(new) is Pod and new.node and not old.node and new.detail:
+            self.durations.note_binding(new)
