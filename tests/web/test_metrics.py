@@ -27,11 +27,12 @@ async def test_a_golden_scrape(served, store):
         "disagreements",
         "holds_total",
         "holds_waiting",
+        "waiting_jobs",
         "config_last_reload_successful",
         "build_info",
         *(
             f"{histogram}_seconds_{part}"
-            for histogram in ("sync_duration", "http_request_duration", "event_loop_lag")
+            for histogram in ("wait", "sync_duration", "http_request_duration", "event_loop_lag")
             for part in ("bucket", "sum", "count")
         ),
     }

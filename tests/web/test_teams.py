@@ -60,7 +60,12 @@ async def test_no_route_shows_a_team_the_names_of_another(served):
     )
     await eventually(lambda: served.daemon.fleet.state().hold_waiters)
     routes = served.daemon.site.app.router.routes()
-    paths = {r.resource.canonical for r in routes if r.method == "GET"} - {"/", "/v1/fit"}
+    paths = {r.resource.canonical for r in routes if r.method == "GET"} - {
+        "/",
+        "/v1/fit",
+        "/v1/why",
+    }
+    paths |= {"/v1/why?name=hidden", "/v1/why?name=hiden"}
     paths = {path for path in paths if not path.startswith(("/static", "/openapi"))}
     paths |= {"/v1/usage?by=owner", "/v1/usage?by=label:team", "/v1/namespaces?by_label=team"}
     paths |= {"/v1/pods?limit=1", "/v1/pods?pending=1", "/v1/fit?count=8&namespace=nlp"}

@@ -9,9 +9,11 @@ from gpu_inventory.api.state import ContextState
 from gpu_inventory.core.admission.result import Admission
 from gpu_inventory.core.basics.reasons import LackReason, NodeReason, Reason
 from gpu_inventory.core.basics.records import Notice, Requirement
-from gpu_inventory.core.basics.rejections import OTHER_MODEL, Rejection
+from gpu_inventory.core.basics.rejections import Rejection
+from gpu_inventory.core.basics.selectors import NodeTerm
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.naming import Naming
+from gpu_inventory.core.explain.lacks import why_no_room
 from gpu_inventory.core.fit import Fit
 from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.workload.pod_sets import PodSet
@@ -58,10 +60,7 @@ def context_fit(context: ContextState, fit: Fit) -> bodies.ContextFit:
         resource=main.resource,
         max_replicas=fit.max_replicas,
         pending=fit.pending,
-        node_selector_terms=[
-            bodies.SelectorTerm(_written(term.expressions) or UNSET, _written(term.fields) or UNSET)
-            for term in main.terms
-        ],
+        node_selector_terms=selector_terms(main.terms),
         placement=sets[fit.main].placement,
         rejected=_rejected(main.rejected),
         competing=fit.competing,
@@ -92,6 +91,13 @@ def pod_sets_as_read(
 
 def _placement(placed: SetFit) -> list[bodies.Placed]:
     return [bodies.Placed(node, pods) for node, (pods, _) in placed.placement.items()]
+
+
+def selector_terms(terms: Sequence[NodeTerm]) -> list[bodies.SelectorTerm]:
+    return [
+        bodies.SelectorTerm(_written(term.expressions) or UNSET, _written(term.fields) or UNSET)
+        for term in terms
+    ]
 
 
 def _written(requirements: Sequence[Requirement]) -> list[bodies.Expression]:
@@ -133,21 +139,7 @@ def _lacks(fit: Fit) -> Iterator[bodies.Lack]:
 
 
 def _lack(placed: SetFit, room: int) -> bodies.Lack:
-    def sentence(clauses: list[str]) -> str:
-        some = f"{room} of {placed.pod_set.replicas} replicas would fit" if room else ""
-        nothing = "no node has accelerators" if placed.pod_set.device else "there is no node"
-        return "; ".join(filter(None, (", ".join(clauses), some))) or nothing
-
-    ordered = sorted(
-        placed.rejected.items(), key=lambda item: (item[0] is OTHER_MODEL, -item[1], item[0].one)
-    )
-    long, brief = [], []
-    for index, (reason, count) in enumerate(ordered):
-        nodes = f"{count} node{'s' * (count != 1)}"
-        long.append(f"{count if index else nodes} {reason.one if count == 1 else reason.many}")
-        brief.append(f"{nodes} {reason.label}")
     cause = LackReason.NODES
     if blocker := placed.pod_set.blocker:
-        long = brief = [blocker.label]
         cause = PLAIN_REFUSALS.get(blocker.name, LackReason.MISSING_OBJECT)
-    return bodies.Lack(placed.pod_set.name, sentence(long), sentence(brief), cause)
+    return bodies.Lack(placed.pod_set.name, *why_no_room(placed, room), cause)

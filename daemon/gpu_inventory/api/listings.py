@@ -2,7 +2,7 @@
 
 import base64
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ from gpu_inventory.api.queries import InventoryQuery, PageQuery
 from gpu_inventory.api.state import ContextState, FleetState, Selection
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.basics.text import matches
 
 T = TypeVar("T")
 SortKey: TypeAlias = tuple[str, ...]
@@ -22,6 +23,10 @@ SortKey: TypeAlias = tuple[str, ...]
 
 def with_usage(selection: Selection) -> list[ContextState]:
     return [context for context in selection.contexts if context.has_view and context.usage_known]
+
+
+def allows(patterns: Sequence[str], name: str | None) -> bool:
+    return not patterns or (name is not None and any(matches(p, name) for p in patterns))
 
 
 def head(
@@ -35,7 +40,7 @@ def head(
 def page(
     contexts: list[ContextState],
     query: PageQuery,
-    keys: Callable[[ContextState], list[SortKey]],
+    keys: Callable[[ContextState], Sequence[SortKey]],
     entry: Callable[[ContextState, SortKey], T | None],
 ) -> tuple[list[T], str | UnsetType]:
     """The token is the last sort key, so it holds across changes and restarts."""

@@ -1,14 +1,14 @@
 """The body of `/v1/pods`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from gpu_inventory.api import bodies
-from gpu_inventory.api.listings import SortKey, head, page, with_usage
+from gpu_inventory.api.listings import SortKey, allows, head, page, with_usage
 from gpu_inventory.api.queries import PodsQuery
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.config.settings import Team
 from gpu_inventory.core.accounts.pending import in_devices, wanted_by
-from gpu_inventory.core.basics.text import is_glob, matches
+from gpu_inventory.core.basics.text import is_glob
 from gpu_inventory.core.resources.pod_records import Pod
 
 
@@ -26,17 +26,13 @@ def pods(fleet_state: FleetState, query: PodsQuery, team: Team | None = None) ->
     def entry(context: ContextState, key: SortKey) -> bodies.PodEntry | None:
         namespace, _, stored_as = key
         pod = context.ledger.pods.get(stored_as) if not team or team.owns(namespace) else None
-        if pod and _allows(query.namespace, namespace) and _allows(query.node, pod.node):
+        if pod and allows(query.namespace, namespace) and allows(query.node, pod.node):
             return _pod(context, stored_as, pod, query)
         return None
 
     selection = fleet_state.select(query.context)
     found, token = page(with_usage(selection), query, keys, entry)
     return bodies.Pods(*head(fleet_state, selection, query), found, next=token)
-
-
-def _allows(patterns: Sequence[str], name: str | None) -> bool:
-    return not patterns or (name is not None and any(matches(p, name) for p in patterns))
 
 
 def _pod_keys(groups: Iterable[dict[str, Pod]]) -> list[SortKey]:

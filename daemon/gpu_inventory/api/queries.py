@@ -69,6 +69,15 @@ class PodsQuery(PageQuery, frozen=True):
     pending: bool = False
 
 
+class WaitingQuery(PageQuery, frozen=True):
+    namespace: Names = ()
+
+
+class WhyQuery(ContextsQuery, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1, max_length=320)]
+    namespace: Names = ()
+
+
 class NamespacesQuery(InventoryQuery, frozen=True):
     by_label: Name | None = None
 

@@ -12,16 +12,21 @@ from gpu_inventory.api.pods import pods
 from gpu_inventory.api.queues import queues, queues_of_team
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.api.usage import usage
+from gpu_inventory.api.waiting import waiting
+from gpu_inventory.api.waiting_bodies import WaitingJobs, Why
+from gpu_inventory.api.why import why
 from gpu_inventory.config.settings import Team
 
 
 class Route(NamedTuple):
     summary: str
-    query: type[queries.Query]
+    query: type[queries.ContextsQuery]
     body: type[bodies.Answer]
     compute: Callable[[FleetState, Any], bodies.Answer]
     for_team: Callable[[FleetState, Any, Team], bodies.Answer] | None = None
     """For a body that cannot be narrowed once it is paged or summed."""
+    lists_waiting: bool = False
+    """A daemon must first bring its waiting jobs up to date."""
 
     def answer(
         self,
@@ -29,7 +34,11 @@ class Route(NamedTuple):
         parameters: Iterable[tuple[str, str]],
         team: Team | None = None,
     ) -> bodies.Answer:
-        query = queries.parse_query(self.query, parameters)
+        return self.answer_query(fleet_state, queries.parse_query(self.query, parameters), team)
+
+    def answer_query(
+        self, fleet_state: FleetState, query: queries.ContextsQuery, team: Team | None
+    ) -> bodies.Answer:
         if team and self.for_team:
             return self.for_team(fleet_state, query, team)
         return self.compute(fleet_state, query)
@@ -54,5 +63,14 @@ ROUTES = {
         queues,
         queues_of_team,
     ),
+    "/v1/waiting": Route(
+        "Jobs that want accelerators and do not run in full",
+        queries.WaitingQuery,
+        WaitingJobs,
+        waiting,
+        waiting,
+        lists_waiting=True,
+    ),
+    "/v1/why": Route("Why one job waits", queries.WhyQuery, Why, why, why, lists_waiting=True),
     "/v1/holds": Route("The holds that stand", queries.ContextsQuery, fit_bodies.Holds, holds),
 }

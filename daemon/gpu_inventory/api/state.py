@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -22,6 +23,8 @@ from gpu_inventory.core.growth.karpenter import KarpenterPools
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
 from gpu_inventory.core.holds.registry import HoldRegistry
 from gpu_inventory.core.placement.avoiding import Avoided
+from gpu_inventory.core.waiting.survey import Survey
+from gpu_inventory.core.waiting.tracker import Tracker
 from gpu_inventory.core.whatif.emptied import EmptiedScenario
 from gpu_inventory.core.whatif.kept import KeptScenario
 
@@ -70,8 +73,20 @@ class ContextState:
         return KeptScenario(self.ledger)
 
     @cached_property
-    def emptied(self) -> KeptScenario:
+    def emptied(self) -> EmptiedScenario:
         return EmptiedScenario(self.ledger)
+
+    @cached_property
+    def waiting(self) -> Tracker:
+        return Tracker(self.emptied, time.time)
+
+    @property
+    def survey(self) -> Survey:
+        """The waiting jobs. A daemon brings them up to date first, in pieces."""
+        if self.now is None or self.waiting.latest is None:
+            deque(self.waiting.refresh(self.pools), maxlen=0)
+        assert self.waiting.latest is not None
+        return self.waiting.latest
 
     @property
     def state(self) -> State:

@@ -10,6 +10,7 @@ from gpu_inventory.api import bodies, fit_bodies
 from gpu_inventory.api.held_up import held_by
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.usage import OTHER
+from gpu_inventory.api.waiting_bodies import Explanation, OtherJob, WaitingJobs, Why
 from gpu_inventory.config.settings import Team
 from gpu_inventory.core.basics.errors import Forbidden, listing
 from gpu_inventory.core.basics.reasons import Reason
@@ -48,10 +49,12 @@ class TeamView:
             bodies.ContextEntry: self._context,
             bodies.Inventory: lambda b: replace(b, contexts=list(map(self, b.contexts))),
             bodies.Nodes: replace,
-            # These three are narrowed before they are paged or summed: see `Route.for_team`.
+            # These are narrowed before they are paged or summed: see `Route.for_team`.
             bodies.Pods: replace,
             bodies.Usage: replace,
             bodies.Queues: replace,
+            WaitingJobs: replace,
+            Why: lambda b: replace(b, waiting=list(map(self._explanation, b.waiting))),
             bodies.Namespaces: self._namespaces,
             fit_bodies.Holds: self._own_holds,
             fit_bodies.FitAnswer: lambda b: replace(b, contexts=list(map(self, b.contexts))),
@@ -76,6 +79,17 @@ class TeamView:
             none = replace(entry, namespace=OTHER, used=0, label_value=label)
             others.setdefault((entry.context, entry.model, entry.kind), none).used += entry.used
         return replace(body, namespaces=[*own, *others.values()])
+
+    def _explanation(self, body: Explanation) -> Explanation:
+        def seen(jobs: list[OtherJob]) -> list[OtherJob]:
+            return [
+                job
+                if self._team.owns(job.namespace)
+                else OtherJob(OTHER, OTHER, OTHER, job.devices)
+                for job in jobs
+            ]
+
+        return replace(body, before=seen(body.before), in_the_way=seen(body.in_the_way))
 
     def _own_holds(self, body: fit_bodies.Holds) -> fit_bodies.Holds:
         name = self._team.name

@@ -171,12 +171,25 @@ class Client:
         """Each ResourceQuota and ClusterQueue that limits an accelerator."""
         return cast(types.Queues, self._get("/v1/queues", _parameters(context=context)))
 
-    def events(self, *, context: _Names = ()) -> Iterator[tuple[str, Any]]:
+    def waiting(
+        self, *, context: _Names = (), namespace: _Names = (), model: _Names = ()
+    ) -> types.WaitingJobs:
+        """Every page of the jobs that want accelerators and do not run in full."""
+        parameters = _parameters(context=context, namespace=namespace, model=model)
+        return cast(types.WaitingJobs, self._pages("waiting", parameters))
+
+    def why(self, name: str, *, namespace: _Names = (), context: _Names = ()) -> types.Why:
+        """Why a job waits. `name` is its own or a pod's, and may be `KIND/NAME`."""
+        parameters = _parameters(name=name, namespace=namespace, context=context)
+        return cast(types.Why, self._get("/v1/why", parameters))
+
+    def events(self, *, context: _Names = (), changes: bool = False) -> Iterator[tuple[str, Any]]:
         """`("inventory", body)` first, then `("context", entry)` and `("removed", {"name": ...})`.
 
+        With `changes`, also `("changed", {"name": ...})` when any object of a context does.
         Never just ends: a lost or silent connection raises, so old data cannot pass as current.
         """
-        return self._transport.events(_parameters(context=context))
+        return self._transport.events(_parameters(context=context, changes=changes))
 
     def _get(self, path: str, parameters: Parameters) -> Any:
         return self._transport.call("GET", path, parameters)
@@ -203,8 +216,9 @@ class Client:
             worse = {c["name"]: c for c in answer["contexts"] if c["state"] != "live"}
             page["contexts"] = [worse.get(context["name"], context) for context in page["contexts"]]
             page["complete"] = page["complete"] and answer["complete"]
-            page[name] = answer[name] + page[name]
-            answer = page
+            page["warnings"] += [w for w in answer["warnings"] if w not in page["warnings"]]
+            answer[name] += page[name]
+            answer = page | {name: answer[name]}
         return answer
 
 

@@ -1,6 +1,6 @@
 """The answers that list and count. Written by `make generated`."""
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 
 class Notice(TypedDict):
@@ -293,3 +293,64 @@ class Queues(TypedDict):
     warnings: list[Notice]
     contexts: list[ContextState]
     queues: list[QueueEntry]
+
+
+class WaitingJob(TypedDict):
+    context: str
+    namespace: str
+    kind: str
+    name: str
+    since: str | None
+    accelerators: dict[str, int]
+    stage: str
+    stuck: bool | None
+    detail: str
+    queue: str | None
+    position: int | None
+    ahead: int | None
+    starts_by: str | None
+    scheduler: str | None
+
+
+class WaitingJobs(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    waiting: list[WaitingJob]
+
+
+class OtherJob(TypedDict):
+    namespace: str
+    kind: str
+    name: str
+    devices: int
+    ends_by: str | None
+
+
+class Explanation(TypedDict):
+    job: WaitingJob
+    advice: str
+    before: list[OtherJob]
+    in_the_way: list[OtherJob]
+    more_in_the_way: int
+    manifest: dict[str, Any] | None
+
+
+class RunningJob(TypedDict):
+    context: str
+    namespace: str
+    kind: str
+    name: str
+    pods: int
+    nodes: list[str]
+
+
+class Why(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    waiting: list[Explanation]
+    running: list[RunningJob]
+    nearest: list[str]

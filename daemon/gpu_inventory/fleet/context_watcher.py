@@ -41,6 +41,7 @@ _DRA_FORBIDDEN = Notice(
 )
 _SMALL_LISTS_AT_ONCE = 8
 _RESTART_SECONDS = 1
+_SLICE_SECONDS = 0.005
 
 log = structlog.get_logger()
 
@@ -62,6 +63,9 @@ class ContextWatcher:
     def __init__(self, spec: ContextSpec, env: FleetEnv) -> None:
         self.spec = spec
         self.context = ContextState(spec.name, Ledger(load_catalog(), spec.rules, env.on_change))
+        self.awaits_kueue = True
+        """The waiting jobs have not been surveyed with all that can be had of Kueue's objects."""
+        self._surveying = asyncio.Lock()
         self._env = env
         self._valid_seconds = float("inf") if env.once else spec.stale_after_seconds
         self._hooks = Hooks(
@@ -128,6 +132,21 @@ class ContextWatcher:
         return is_coming or any(
             self._optional[r].is_undecided for r in resources if r in self._optional
         )
+
+    async def survey_waiting_jobs(self) -> None:
+        """Brings them up to date, and has what they need watched. Others run meanwhile."""
+        context, clock = self.context, asyncio.get_running_loop().time
+        if not context.usage_known:
+            return
+        async with self._surveying:  # Those who ask at once share the work.
+            known, pause_at = context.ledger.known, clock() + _SLICE_SECONDS
+            for _ in context.waiting.refresh(context.pools):
+                if clock() > pause_at:
+                    # A request takes several turns of the loop, so one turn is too short a pause.
+                    await asyncio.sleep(_SLICE_SECONDS / 10)
+                    pause_at = clock() + _SLICE_SECONDS
+            is_coming = self.demand(context.waiting.wanted)
+            self.awaits_kueue = is_coming or known != context.ledger.known
 
     def _reflector(self, resource: Resource[Any]) -> Reflector:
         return Reflector(self.spec.name, resource, self.context.ledger, self._hooks)

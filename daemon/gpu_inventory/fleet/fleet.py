@@ -12,6 +12,7 @@ import structlog
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
 from gpu_inventory.kube import clock
@@ -148,6 +149,10 @@ class Fleet:
                     watcher.start_what_matters()
                     for _ in chain(watcher.context.ledger.settle(), watcher.context.keep_up()):
                         await asyncio.sleep(0)
+                    # A daemon lists Kueue's Workloads before anybody has to wait for that.
+                    has_kueue = watcher.context.ledger.counted(CLUSTER_QUEUES).records
+                    if has_kueue and watcher.awaits_kueue and not self._env.once:
+                        await watcher.survey_waiting_jobs()
                 except Exception:
                     log.exception("upkeep failed by a bug", context=watcher.spec.name)
 

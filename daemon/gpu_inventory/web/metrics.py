@@ -71,6 +71,8 @@ class Exporter:
             self._thread.shutdown(wait=False, cancel_futures=True)
 
     async def render(self, fleet: Fleet, holding: Holding, *, compress: bool) -> bytes:
+        for watcher in list(fleet.watchers.values()):
+            await watcher.survey_waiting_jobs()
         scrape = Scrape(fleet, self.options, holding)
 
         def work() -> bytes:

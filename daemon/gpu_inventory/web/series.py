@@ -6,10 +6,17 @@ A scrape is copied from the fleet at one instant, and may then be rendered on an
 import time
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import get_args
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from gpu_inventory.api.bodies import Pending
 from gpu_inventory.api.inventory import headroom, missing, pending, rows
@@ -22,6 +29,8 @@ from gpu_inventory.core.basics.records import Kind, RowKey
 from gpu_inventory.core.basics.status import State
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.holds.registry import Outcome
+from gpu_inventory.core.waiting.durations import BUCKETS
+from gpu_inventory.core.waiting.jobs import Stage
 from gpu_inventory.fleet.context_watcher import ContextWatcher
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.holding import Holding
@@ -42,6 +51,7 @@ _ROW_COUNTS = {
 }
 _NODE_COUNTS = ("allocatable", "used", "free")
 _QUEUE_LABELS = ("context", "kind", "queue", "flavor", "resource")
+_STUCK = {True: "true", False: "false", None: "unknown"}
 _MOST_LABEL_VALUES = 100
 _OTHER_VALUES = "(other)"
 _COUNTS = {
@@ -79,6 +89,11 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
         for unit in UNITS.values()
     },
     "queue_waiting": ("Workloads that wait in a ClusterQueue.", ("context", "queue")),
+    "waiting_jobs": (
+        "Jobs that want accelerators and do not run in full.",
+        ("context", "stage", "stuck"),
+    ),
+    "wait_seconds": ("Time from a job's or pod's creation to its binding.", ("context",)),
     "missing_nodes": (
         "Ready nodes that should offer accelerators, and offer none.",
         ("context", "model"),
@@ -107,6 +122,9 @@ class Scrape(Collector):
             name: [] for name in FAMILIES
         }
         self._nodes: list[tuple[ContextState, bool, list[NodeView]]] = []
+        self._waits = HistogramMetricFamily(
+            PREFIX + "wait_seconds", FAMILIES["wait_seconds"][0], labels=["context"]
+        )
         for outcome in get_args(Outcome):
             self._add("holds_total", holding.outcomes[outcome], outcome)
         self._add("holds_waiting", len(waiters))
@@ -156,6 +174,7 @@ class Scrape(Collector):
         refusing = context.refusing
         self._add("disagreements", context.audit.pods, name, "scheduler")
         self._add("disagreements", len(refusing.doubts) if refusing else 0, name, "kubelet")
+        self._add_waiting(context)
         self._add_causes(context)
         self._add_labels(context)
         if options.per_namespace:
@@ -164,6 +183,17 @@ class Scrape(Collector):
                 tally(held, (namespace, key), used)
             for (namespace, (model, kind, resource)), used in held.items():
                 self._add(f"namespace_used_{UNITS[kind]}", used, name, model, resource, namespace)
+
+    def _add_waiting(self, context: ContextState) -> None:
+        counts, tracker = context.survey.counts, context.waiting
+        for stage in get_args(Stage):
+            if not (tracker.lacks_workloads and stage in ("queue", "checks")):
+                for stuck, label in _STUCK.items():
+                    if stuck is not None or counts[stage, stuck]:
+                        self._add("waiting_jobs", counts[stage, stuck], context.name, stage, label)
+        waits = tracker.durations
+        buckets = zip(map(floatToGoString, BUCKETS), accumulate(waits.counts), strict=True)
+        self._waits.add_metric([context.name], list(buckets), waits.total_seconds)
 
     def _add_causes(self, context: ContextState) -> None:
         name, ledger = context.name, context.ledger
@@ -229,6 +259,8 @@ class Scrape(Collector):
                 for values, value in samples:
                     family.add_metric(values, float(value))
                 yield family
+        if self._waits.samples:
+            yield self._waits
 
     def node_series(self) -> bytes:
         """Written directly: they are most of a scrape, and prometheus-client is slow for each."""

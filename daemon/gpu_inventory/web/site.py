@@ -19,6 +19,7 @@ from gpu_inventory.config.settings import Team
 from gpu_inventory.core.basics.errors import Forbidden, InputError, suggest
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.reading import read
 from gpu_inventory.fleet.waiting import Closing
 from gpu_inventory.web import fits, metrics
 from gpu_inventory.web.access import TEAM, Access, team_of
@@ -35,6 +36,7 @@ READY_AFTER_SECONDS = 60
 _PROBES = ("/-/healthy", "/-/ready")
 _OPEN_TO_TEAMS = {
     *("/v1/inventory", "/v1/nodes", "/v1/pods", "/v1/namespaces", "/v1/usage", "/v1/queues"),
+    *("/v1/waiting", "/v1/why"),
     *("/v1/fit", "/v1/holds", "/v1/holds/{id}", "/v1/events", "/openapi.json"),
 }
 _HEADERS = {
@@ -171,7 +173,7 @@ class Site:
         response.headers.update(_HEADERS)
 
     async def _read(self, route: Route, request: web.Request) -> web.Response:
-        return Answered(route.answer(self._fleet.state(), request.query.items(), team_of(request)))
+        return Answered(await read(self._fleet, route, request.query.items(), team_of(request)))
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         team = team_of(request)

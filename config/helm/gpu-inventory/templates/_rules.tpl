@@ -36,6 +36,11 @@
   resources: [clusterqueues, cohorts, localqueues, resourceflavors, topologies]
   verbs: [list, watch]
 {{- end }}
+{{- if dig "waiting" true .Values.rbac }}
+- apiGroups: ["kueue.x-k8s.io"]
+  resources: [workloads]
+  verbs: [list, watch]
+{{- end }}
 {{- if dig "growth" true .Values.rbac }}
 - apiGroups: ["karpenter.sh"]
   resources: [nodepools]
