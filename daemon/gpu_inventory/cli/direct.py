@@ -11,19 +11,20 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.text import Text
 
-from gpu_inventory.api.bodies import Answer
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.app.logs import configure_logs
 from gpu_inventory.app.process import tune_process
 from gpu_inventory.cli.local import LocalTransport
 from gpu_inventory.client import Client, _client_over
-from gpu_inventory.client._http import Parameters
 from gpu_inventory.config.settings import Settings
 from gpu_inventory.fleet.context_specs import make_specs
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.reading import read
 
 T = TypeVar("T")
+
+_LIST_SECONDS = 120
 
 
 class _Loop:
@@ -46,9 +47,6 @@ class _Loop:
 
 
 def _client(fleet: Fleet, loop: _Loop) -> Client:
-    async def read(path: str, parameters: Parameters) -> Answer:
-        return ROUTES[path].answer(fleet.state(), parameters)
-
     def changes() -> Iterator[None]:
         while True:
             seen = fleet.changes
@@ -58,7 +56,9 @@ def _client(fleet: Fleet, loop: _Loop) -> Client:
 
     return _client_over(
         LocalTransport(
-            read=lambda path, parameters: loop.run(read(path, parameters)),
+            read=lambda path, parameters: loop.run(
+                read(fleet, ROUTES[path], parameters, patience_seconds=_LIST_SECONDS)
+            ),
             fit=lambda question: loop.run(Fitting(fleet).answer(question)).body,
             changes=changes,
         )

@@ -1,4 +1,4 @@
-"""The tables of `status` that list things: nodes, pods, holders, queues and holds."""
+"""The tables of `status` that list things: nodes, pods, waiting jobs, holders, queues and holds."""
 
 import time
 from datetime import datetime
@@ -6,7 +6,15 @@ from typing import Any
 
 from gpu_inventory.cli.tables import table
 from gpu_inventory.cli.terminal import Cell, Line, line
-from gpu_inventory.cli.views import alert, context_cell, free_cells, model_names, notes, notices
+from gpu_inventory.cli.views import (
+    alert,
+    context_cell,
+    duration,
+    free_cells,
+    model_names,
+    notes,
+    notices,
+)
 from gpu_inventory.client import types
 
 
@@ -34,7 +42,7 @@ def _seconds_since(timestamp: str) -> float:
     return time.time() - datetime.fromisoformat(timestamp).timestamp()
 
 
-def _age(timestamp: str | None) -> str:
+def age(timestamp: str | None) -> str:
     try:
         seconds = max(0, _seconds_since(timestamp or ""))
     except (ValueError, OverflowError):
@@ -44,6 +52,16 @@ def _age(timestamp: str | None) -> str:
         (f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= 2 * size),
         f"{seconds:.0f}s",
     )
+
+
+def moment(timestamp: str) -> str:
+    """The time, and how far off it is. One that has passed says so."""
+    seconds = -_seconds_since(timestamp)
+    return f"{timestamp}, in {duration(seconds)}" if seconds > 0 else f"{timestamp}, now past"
+
+
+def devices(accelerators: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in accelerators.items())
 
 
 def _left(amounts: types.Amounts, unit: int, suffix: str = "") -> Cell:
@@ -99,7 +117,7 @@ def pods(body: types.Pods) -> list[Line]:
                 for held in pod["accelerators"]
             ),
             pod["node"] or "-",
-            _age(pod["started"] or pod["created"]),
+            age(pod["started"] or pod["created"]),
             "{kind}/{name}".format_map(pod["owner"]) if pod["owner"] else "-",
             *[",".join(f"{key}={value}" for key, value in pod["labels"].items()) or "-"]
             * has_labels,
@@ -120,6 +138,45 @@ def pods(body: types.Pods) -> list[Line]:
     return _by_context(body, headings, rows, "pods that hold or wait for accelerators")
 
 
+def in_queue_order(body: types.WaitingJobs) -> None:
+    stages = {"queue": 0, "checks": 1, "scheduler": 2}
+    body["waiting"].sort(
+        key=lambda job: (
+            *(job["context"], stages.get(job["stage"], 3), job["queue"] or ""),
+            *(not job["position"], job["position"] or 0, job["since"] or ""),
+        )
+    )
+
+
+def _starts_in(job: types.WaitingJob) -> Cell:
+    if job["stuck"]:
+        return ("stuck", "bold red")
+    if not job["starts_by"]:
+        return "-"
+    seconds = -_seconds_since(job["starts_by"])
+    return f"in {duration(seconds)}" if seconds > 0 else "past"
+
+
+def waiting(body: types.WaitingJobs) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [
+            job["context"],
+            job["namespace"],
+            f"{job['kind']}/{job['name']}",
+            sum(job["accelerators"].values()),
+            age(job["since"]),
+            job["stage"],
+            job["queue"] or "-",
+            job["position"] or "-",
+            _starts_in(job),
+            job["detail"],
+        ]
+        for job in body["waiting"]
+    ]
+    headings = ["NAMESPACE", "JOB", ">DEVICES", ">AGE", "=STAGE", "QUEUE", ">PLACE", "=STARTS BY"]
+    return _by_context(body, [*headings, "DETAIL"], rows, "waiting jobs")
+
+
 def namespaces(body: types.Namespaces, label: str | None) -> list[Line]:
     rows: list[list[Cell]] = [
         [
@@ -137,7 +194,7 @@ def namespaces(body: types.Namespaces, label: str | None) -> list[Line]:
 
 def usage(body: types.Usage, by: str) -> list[Line]:
     rows: list[list[Cell]] = [
-        [e["key"] or "-", e["model"], e["used"], e["pods"], _age(e["oldest_started"])]
+        [e["key"] or "-", e["model"], e["used"], e["pods"], age(e["oldest_started"])]
         for e in body["usage"]
     ]
     headings = [by.removeprefix("label:").upper(), "MODEL", ">USED", ">PODS", ">OLDEST"]
@@ -174,12 +231,12 @@ def holds(body: types.Holds) -> list[Line]:
         ]
         for hold in body["holds"]
     ]
-    waiting = [
+    waiters = [
         line(
             f"waiting for {_seconds_since(each['since']):.0f}s in {each['namespace'] or '-'}: "
-            + ", ".join(f"{count} {name}" for name, count in each["accelerators"].items())
+            + devices(each["accelerators"])
         )
         for each in body.get("waiting", ())
     ]
     headings = ["=ID", "CONTEXT", "DEVICES", ">BOUND", ">LEFT", "NODES"]
-    return _table(body, headings, rows, "holds") + waiting
+    return _table(body, headings, rows, "holds") + waiters

@@ -32,8 +32,9 @@ class LocalTransport:
         return msgspec.json.decode(msgspec.json.encode(answer))
 
     def events(self, parameters: Parameters) -> Iterator[tuple[str, Any]]:
+        contexts = [pair for pair in parameters if pair[0] == "context"]
         for _ in self.changes():
-            yield "inventory", self.call("GET", "/v1/inventory", parameters)
+            yield "inventory", self.call("GET", "/v1/inventory", contexts)
 
 
 def fixed_client(fleet_state: FleetState) -> Client:

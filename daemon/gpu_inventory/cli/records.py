@@ -16,17 +16,23 @@ _COLUMNS = {
     "pods": (
         "context state namespace name node model resource count phase owner created started reason"
     ),
+    "waiting": (
+        "context state namespace kind name resource count since stage stuck queue position ahead "
+        "starts_by detail"
+    ),
     "namespaces": "context state namespace label_value model kind used",
     "usage": "key model kind used pods oldest_started",
     "queues": "context state kind namespace name resource flavor limit used available waiting",
     "holds": "id context model replicas bound devices created expires",
 }
 _OTHER_NAMES = {
-    "age": ("started", "oldest_started", "created"),
+    "age": ("started", "oldest_started", "created", "since"),
     "devices": ("count", "used"),
     "used": ("count",),
     "node": ("name",),
     "pod": ("name",),
+    "job": ("name",),
+    "place": ("position",),
     "name": ("context", "key", "namespace"),
     "free": ("available",),
 }
@@ -36,6 +42,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def _records(view: str, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if view == "inventory":
         entry = entry | {"context": entry["name"]}
+    if view == "waiting":
+        return (entry | {"resource": r, "count": n} for r, n in entry["accelerators"].items())
     if view == "pods":
         owner = entry["owner"] and "{kind}/{name}".format_map(entry["owner"])
         entry = entry | {"owner": owner, "reason": entry["waiting"] and entry["waiting"]["reason"]}
@@ -55,11 +63,13 @@ def sorter(view: str, typed: str) -> Callable[[Any], None]:
 
     def place(record: dict[str, Any]) -> tuple[bool, Any]:
         value = record.get(column)
-        return value is None, -value if isinstance(value, int | float) else value or ""
+        if isinstance(value, int | float):
+            return False, value if column in ("position", "ahead") else -value
+        return value is None, value or ""
 
     def sort(body: Any) -> None:
         entries = _entries(view, body)
-        for entry in entries:
+        for entry in entries if view != "waiting" else ():
             entry.get("accelerators", []).sort(key=place)
         entries.sort(key=lambda entry: min(map(place, _records(view, entry))))
         body.get("totals", []).sort(key=place)

@@ -14,7 +14,7 @@ from gpu_inventory.client import Client
 from gpu_inventory.core.basics.text import matches
 
 _FILTERS = {
-    "namespace": ("pods", "namespaces", "queues"),
+    "namespace": ("pods", "waiting", "namespaces", "queues"),
     "node": ("nodes", "pods"),
     "min_free": ("nodes",),
 }
@@ -24,6 +24,7 @@ _FILTERS = {
 @click.command(short_help="Show free GPUs by context and model.")
 @click.option("--nodes", is_flag=True, help="Show each node.")
 @click.option("--pods", is_flag=True, help="Show the pods that hold or wait for accelerators.")
+@click.option("--waiting", is_flag=True, help="Show the jobs that wait, and why.")
 @click.option("--namespaces", is_flag=True, help="Show use by namespace.")
 @click.option("--by-label", metavar="KEY", help="Split --namespaces by one of pod_labels.")
 @click.option("--by", metavar="WHAT", help="Rank the holders by namespace, owner or label:KEY.")
@@ -81,7 +82,9 @@ def status(**flags: Any) -> int:
             return body, _picture(view, body, flags)
 
         if flags["watch"]:
-            return watch(client, contexts, ask, flags["output"])
+            # A job may come to wait, or move up, while every count stays as it is.
+            events = partial(client.events, context=contexts, changes=view == "waiting")
+            return watch(events, ask, flags["output"])
         body, picture = ask()
     if flags["output"] == "json":
         show_json(body)
@@ -99,12 +102,12 @@ def status(**flags: Any) -> int:
 
 
 def _view(flags: Flags) -> str:
-    asked = {name: flags[name] for name in ("nodes", "pods", "queues", "holds")}
+    asked = {name: flags[name] for name in ("nodes", "pods", "waiting", "queues", "holds")}
     asked |= {"namespaces": flags["namespaces"] or flags["by_label"], "usage": flags["by"]}
     chosen = [name for name, is_asked in asked.items() if is_asked]
     if len(chosen) > 1:
         raise click.UsageError(
-            "Give one of --nodes, --pods, --namespaces, --by, --queues and --holds."
+            "Give one of --nodes, --pods, --waiting, --namespaces, --by, --queues and --holds."
         )
     filters = [name for name in _FILTERS if flags[name] not in (None, ())]
     view = chosen[0] if chosen else _FILTERS[filters[0]][0] if filters else "inventory"
@@ -127,6 +130,10 @@ def _body(client: Client, view: str, contexts: tuple[str, ...], flags: Flags) ->
             return _only(nodes, view, "name", flags["node"])
         case "pods":
             return client.pods(node=flags["node"], namespace=flags["namespace"], **chosen)
+        case "waiting":
+            jobs = client.waiting(namespace=flags["namespace"], **chosen)
+            listings.in_queue_order(jobs)
+            return jobs
         case "namespaces":
             body = client.namespaces(by_label=flags["by_label"], **chosen)
             return _only(body, view, "namespace", flags["namespace"])
@@ -151,6 +158,7 @@ def _picture(view: str, body: Any, flags: Flags) -> Picture:
         "inventory": partial(views.inventory, body),
         "nodes": partial(listings.nodes, body),
         "pods": partial(listings.pods, body),
+        "waiting": partial(listings.waiting, body),
         "namespaces": partial(listings.namespaces, body, flags["by_label"]),
         "usage": partial(listings.usage, body, flags["by"]),
         "queues": partial(listings.queues, body),

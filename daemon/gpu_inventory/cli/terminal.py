@@ -5,7 +5,9 @@ Everything passes through `printable`, so text from a cluster cannot steer the t
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable
 from typing import TextIO, TypeAlias
 
@@ -20,6 +22,7 @@ Cell: TypeAlias = str | int | Span | Line | None
 """None is a count that is not known."""
 
 _BAR_WIDTH = 10
+_LONGEST_INDENT = 16
 
 
 def has_colour(stream: TextIO) -> bool:
@@ -91,6 +94,25 @@ def show(lines: Iterable[Line], *, err: bool = False) -> None:
     if text := render(lines, colour=has_colour(stream)):
         encoding = stream.encoding or "utf-8"
         click.echo(text.encode(encoding, "replace").decode(encoding), err=err)
+
+
+def wrapped(lines: Iterable[Line]) -> list[Line]:
+    """On a terminal, a line's last span goes on under a hanging indent."""
+    if not sys.stdout.isatty():
+        return list(lines)
+    width, result = max(40, shutil.get_terminal_size().columns), list[Line]()
+    for spans in lines:
+        *head, (text, style) = spans or [("", "")]
+        taken = width_of(head)
+        indent = " " * (taken if taken <= _LONGEST_INDENT else 2)
+        first, *rest = textwrap.wrap(
+            "-" * taken + text, width, subsequent_indent=indent, break_on_hyphens=False
+        ) or [""]
+        fits = len(first) >= taken and taken < width
+        result += (
+            [[*head, (first[taken:], style)], *([(r, style)] for r in rest)] if fits else [spans]
+        )
+    return result
 
 
 def show_json(body: object, *, indent: int | None = 2) -> None:

@@ -13,19 +13,18 @@ from typing import Any
 import click
 
 from gpu_inventory.cli.terminal import Line, cut, has_colour, line, render, show, show_json
-from gpu_inventory.client import Client, InventoryError
+from gpu_inventory.client import InventoryError
 
 _RETRY_SECONDS = 2
 _ENTER, _LEAVE, _CLEAR = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l", "\x1b[H\x1b[2J"
 
 Picture = Callable[[], list[Line]]
 """Lays an answer out for the terminal's size at the time of the call."""
+_Events = Callable[[], Iterator[object]]
 _Draw = Callable[[Any, Picture], None]
 
 
-def watch(
-    client: Client, contexts: tuple[str, ...], ask: Callable[[], tuple[Any, Picture]], output: str
-) -> int:
+def watch(events: _Events, ask: Callable[[], tuple[Any, Picture]], output: str) -> int:
     def append(body: Any, picture: Picture) -> None:
         if output == "json" and body:
             show_json(body, indent=None)
@@ -34,21 +33,19 @@ def watch(
 
     try:
         if output == "json" or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
-            _follow(client, contexts, ask, append)
+            _follow(events, ask, append)
         with _screen() as draw, _quit_on_q():
-            _follow(client, contexts, ask, draw)
+            _follow(events, ask, draw)
     except KeyboardInterrupt:
         pass
     return 0
 
 
-def _follow(
-    client: Client, contexts: tuple[str, ...], ask: Callable[[], tuple[Any, Picture]], draw: _Draw
-) -> None:
+def _follow(events: _Events, ask: Callable[[], tuple[Any, Picture]], draw: _Draw) -> None:
     shown: list[Line] | None = None
     while True:
         try:
-            for _ in client.events(context=contexts):
+            for _ in events():
                 body, picture = ask()
                 if (lines := picture()) != shown:
                     draw(body, picture)

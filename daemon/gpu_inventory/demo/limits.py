@@ -1,10 +1,12 @@
 """What a simulated namespace may use: a ResourceQuota, or a Kueue queue."""
 
+import itertools
 from typing import Any
 
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
 from gpu_inventory.demo.layout import Limit, Pool
 from gpu_inventory.demo.store import Store
+from gpu_inventory.demo.waiting import queued_job
 
 _MOST_WAITING = 14
 _ACTIVE = {"conditions": [{"type": "Active", "status": "True"}]}
@@ -15,7 +17,8 @@ class Allowance:
 
     def __init__(self, limit: Limit, pool: Pool, store: Store) -> None:
         self._limit, self._pool, self._store = limit, pool, store
-        self._used = self._waiting = 0
+        self._used, self._numbers = 0, itertools.count(1)
+        self._waiting: list[dict[str, Any]] = []
         if limit.kind == "ClusterQueue":
             store.served[CLUSTER_QUEUES.group] = CLUSTER_QUEUES.versions[0]
             name = limit.namespace
@@ -29,9 +32,12 @@ class Allowance:
         is_admitted = self._used + devices <= self._limit.devices
         if is_admitted:
             self._used += devices
-            self._waiting = max(0, self._waiting - 1)
-        else:
-            self._waiting = min(_MOST_WAITING, self._waiting + 1)
+            if self._waiting:
+                self._store.put(self._waiting.pop(0), delete=True)
+        elif self._limit.kind == "ClusterQueue" and len(self._waiting) < _MOST_WAITING:
+            namespace, name = self._limit.namespace, f"experiment-{next(self._numbers)}"
+            self._waiting.append(queued_job(self._pool, namespace, name, namespace, devices))
+            self._store.put(self._waiting[-1])
         self._publish()
         return is_admitted
 
@@ -63,7 +69,11 @@ class Allowance:
             "ClusterQueue",
             self._limit.namespace,
             spec={"namespaceSelector": {}, "resourceGroups": [group]},
-            status={**_ACTIVE, "pendingWorkloads": self._waiting, "flavorsReservation": reserved},
+            status={
+                **_ACTIVE,
+                "pendingWorkloads": len(self._waiting),
+                "flavorsReservation": reserved,
+            },
         )
 
 

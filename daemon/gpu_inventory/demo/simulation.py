@@ -10,6 +10,7 @@ from gpu_inventory.core.devices.rules import Rules
 from gpu_inventory.demo.layout import CLUSTERS, FLAKY_CLUSTER, OPERATORS, growing_pools
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store
+from gpu_inventory.demo.waiting import add_waiting_jobs
 from gpu_inventory.demo.workload import Workload
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.kube.target import Target
@@ -30,6 +31,7 @@ async def simulated_fleet() -> AsyncIterator[list[ContextSpec]]:
     workloads = [
         Workload(name, pool, stores[name], rng) for name in CLUSTERS for pool in CLUSTERS[name]
     ]
+    add_waiting_jobs(stores["sim-amd"], CLUSTERS["sim-amd"][0])
     for workload in workloads * 80:  # Start in the middle of things.
         workload.tick()
 

@@ -2,13 +2,13 @@
 
 import random
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 from gpu_inventory.core.resources.slices import DRA_GROUP
 from gpu_inventory.demo.layout import DRA_DRIVER, Pool, make_node, make_slice
 from gpu_inventory.demo.limits import Allowance
 from gpu_inventory.demo.store import Store
+from gpu_inventory.demo.waiting import ago
 
 _WORK = {
     "research": ("pretrain", "ablation"),
@@ -16,10 +16,6 @@ _WORK = {
     "vision": ("diffusion", "sweep"),
     "serving": ("inference",),
 }
-
-
-def _timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @dataclass
@@ -97,7 +93,7 @@ class Workload:
             "kind": "Pod",
             "metadata": {
                 **metadata,
-                "creationTimestamp": _timestamp(),
+                "creationTimestamp": ago(0),
                 "labels": {"team": f"team-{rng.choice('abc')}"},
                 "ownerReferences": [{"kind": "Job", "name": owner, "controller": True}],
             },
@@ -122,7 +118,7 @@ class Workload:
             job.claim["status"] = {"allocation": {"devices": {"results": results}}}
             self._store.put(job.claim)
         job.pod["spec"]["nodeName"] = node
-        job.pod["status"] = {"phase": "Running", "startTime": _timestamp()}
+        job.pod["status"] = {"phase": "Running", "startTime": ago(0)}
         self._store.put(job.pod)
 
     def _finish(self, job: _Job, node: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpu_inventory.client import types
-from gpu_inventory.core.resources import resource_of
+from gpu_inventory.core.resources import resource_beside_a_job
 from gpu_inventory.core.workload.served import ALWAYS_SERVED
 from gpu_inventory.workloads.field import Field
 from gpu_inventory.workloads.kinds import kind_of
@@ -100,7 +100,7 @@ def _listed(documents: list[Raw]) -> Raw:
 
 def _for_the_daemon(document: Raw) -> Raw:
     kind, version = document["kind"], document.get("apiVersion") or ""
-    is_read = kind_of(kind, version) or resource_of(kind, version)
+    is_read = kind_of(kind, version) or resource_beside_a_job(kind, version)
     if version in ALWAYS_SERVED and not is_read and kind != "CustomResourceDefinition":
         metadata = document.get("metadata") or {}
         names = {key: metadata[key] for key in ("name", "namespace") if key in metadata}

@@ -1,0 +1,125 @@
+"""`why`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from gpu_inventory.cli.listings import age, caveats, devices, moment
+from gpu_inventory.cli.options import NO, NO_ANSWER, source_options
+from gpu_inventory.cli.sources import open_source
+from gpu_inventory.cli.terminal import Line, line, show, show_json, wrapped
+from gpu_inventory.cli.views import plural, shown_name
+from gpu_inventory.client import Client, InventoryError, types
+
+_OTHER = "(other)"
+
+
+@click.command(short_help="Say why a job waits, who is ahead, and what to do.")
+@click.argument("name")
+@click.option("-n", "--namespace", metavar="NAME", help="The job's. [default: any]")
+@click.option(
+    "-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True
+)
+@source_options
+def why(**flags: Any) -> int:
+    """Say why a job waits, who is ahead, and what to do.
+
+    NAME is that of a job or of one of its pods, and may be KIND/NAME. Exits 0 if the job was found,
+    also if it runs, and 1 if not. The data's source is chosen as for `status`.
+    """
+    with open_source(flags, follow=False) as (client, contexts):
+        body = client.why(flags["name"], namespace=flags["namespace"] or (), context=contexts)
+        others = [_elsewhere(client, body, each) for each in body["waiting"]]
+    pairs = list(zip(body["waiting"], others, strict=True))
+    if flags["output"] == "json":
+        waiting = [
+            {**each, "elsewhere": fits and [f["name"] for f in fits]} for each, fits in pairs
+        ]
+        show_json({**body, "waiting": waiting})
+    else:
+        states = {context["name"]: context for context in body["contexts"]}
+        blocks = [list(_waits(each, fits, states[each["job"]["context"]])) for each, fits in pairs]
+        blocks += ([_runs(job, states[job["context"]])] for job in body["running"])
+        blocks += filter(None, [[] if blocks else [_not_found(body, flags)], caveats(body)])
+        show(wrapped([each for block in blocks for each in ([], *block)][1:]))
+    if body["waiting"] or body["running"]:
+        return 0
+    return NO if any(context["state"] == "live" for context in body["contexts"]) else NO_ANSWER
+
+
+def _elsewhere(
+    client: Client, body: types.Why, found: types.Explanation
+) -> list[types.ContextFit] | None:
+    """The other contexts where it would start now. None where that is not known."""
+    others = [c["name"] for c in body["contexts"] if c["name"] != found["job"]["context"]]
+    if others and found["manifest"]:
+        with suppress(InventoryError):
+            answer = client.fit(manifest=found["manifest"], validate=False, contexts=others[:256])
+            fitting = [context for context in answer["contexts"] if context["fits"]]
+            return fitting if answer["fits"] is not None else None
+    return None
+
+
+def _title(job: types.WaitingJob | types.RunningJob) -> tuple[str, str]:
+    return f"{job['kind']} {job['namespace']}/{job['name']}", "bold"
+
+
+def _waits(
+    found: types.Explanation, fits: list[types.ContextFit] | None, context: types.ContextState
+) -> Iterator[Line]:
+    job = found["job"]
+    verb = ("is stuck", "bold red") if job["stuck"] else ("waits", "yellow")
+    yield line(_title(job), " ", verb, f" in {shown_name(context)}: {job['detail']}")
+    waited = f", and has waited for {age(job['since'])}" if job["since"] else ""
+    yield _fact("Wants", f"{devices(job['accelerators'])}{waited}")
+    if position := job["position"]:
+        yield _fact("Place", f"number {position} in the queue {job['queue']}")
+    elif job["stage"] == "queue" and job["queue"] and not job["stuck"]:
+        yield _fact("Place", f"in the queue {job['queue']}; its place there cannot be told")
+    if found["before"]:
+        more = (job["position"] or 1) - 1 - len(found["before"])
+        in_all = f"; {plural(job['ahead'], 'device')} in all" if job["ahead"] else ""
+        yield _fact("Ahead", _jobs(found["before"], more) + in_all)
+    if found["in_the_way"]:
+        yield _fact("In the way", _jobs(found["in_the_way"], found["more_in_the_way"]))
+    if position:
+        bound = job["starts_by"] and f"admitted by {moment(job['starts_by'])}, if none comes first"
+        yield _fact("Starts", bound or "no time can be promised")
+    if fits is not None:
+        names = [shown_name(fit) + " (not exact)" * (not fit["exact"]) for fit in fits[:5]]
+        now = f"its requests and selectors fit now in {', '.join(names)}"
+        yield _fact("Elsewhere", now if fits else "no other context would start it now")
+    yield _fact("You can", found["advice"])
+
+
+def _fact(label: str, text: str) -> Line:
+    return line((f"  {label + ':':<12}", "dim"), text)
+
+
+def _jobs(jobs: Sequence[types.OtherJob], more: int) -> str:
+    named = [
+        f"{job['namespace']}/{job['name']} ({job['devices']}"
+        + (f", ends by {moment(job['ends_by'])})" if job["ends_by"] else ")")
+        for job in jobs
+        if job["namespace"] != _OTHER
+    ]
+    if hidden := [job["devices"] for job in jobs if job["namespace"] == _OTHER]:
+        named.append(f"{plural(len(hidden), 'job')} of other teams ({sum(hidden)})")
+    return ", ".join(named) + f" and {more} more" * (more > 0)
+
+
+def _runs(job: types.RunningJob, context: types.ContextState) -> Line:
+    where = f"{plural(job['pods'], 'pod')} with accelerators, on {', '.join(job['nodes'])}"
+    return line(_title(job), " ", ("runs", "green"), f" in {shown_name(context)}: {where}")
+
+
+def _not_found(body: types.Why, flags: Any) -> Line:
+    where = f" in {flags['namespace']}" if flags["namespace"] else ""
+    known = "" if body["complete"] else " that is known"
+    hint = f" Did you mean {' or '.join(body['nearest'])}?" if body["nearest"] else ""
+    return line(
+        f"No job or pod{known}{where} is named {flags['name']}, "
+        f"of those that hold or wait for accelerators.{hint}"
+    )
