@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import gpu_inventory
-from benchmarks import costly, dump, fits, loads, peers, racing, soak, trace
+from benchmarks import costly, dump, fits, loads, peers, racing, soak, trace, waiting
 
 PARTS = {
     "peers": peers.run,
@@ -16,6 +16,7 @@ PARTS = {
     "large": loads.large,
     "fleet": loads.fleet,
     "dump": dump.run,
+    "waiting": waiting.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -56,6 +56,10 @@ class _Commands:
         self._stores[name].put(raw, delete=delete)
         return time.monotonic()
 
+    def put_all(self, name, objects):
+        for raw in objects:
+            self._stores[name].put(raw)
+
     def serve_every_api(self, is_served):
         """Some resources are watched only once another has an object, so those get one."""
         versions = {r.group: r.versions[0] for r in RESOURCES if r.group and is_served}

@@ -25,6 +25,7 @@ from tools.grafana import (
 
 FOLDER = Path(__file__).parents[1] / "dashboards"
 
+_STUCK = ', stuck="true"'
 _DAEMONS = 'instance=~"$instance"'
 
 
@@ -75,6 +76,22 @@ def queues() -> Json:
     return table("Quotas and queues", (12, 8), {name: figure(name) for name in ("used", "limit")})
 
 
+def waiting(where: str) -> list[Json]:
+    """Replicas see the same bindings, so the one that has seen the most speaks for a context."""
+    jobs = f"max by (context, stage, stuck) (gpu_inventory_waiting_jobs{{{where}}})"
+    bindings = f"increase(gpu_inventory_wait_seconds_bucket{{{where}}}[1h])"
+    quantiles = {
+        name: f"histogram_quantile({share}, sum by (le) (max by (context, le) ({bindings})))"
+        for name, share in (("median", 0.5), ("95th percentile", 0.95))
+    }
+    by_stage = {"{{stage}}": f"sum by (stage) ({jobs})"}
+    stuck = {"stuck, of those": f"sum({jobs.replace(where, where + _STUCK)})"}
+    return [
+        graph("Waiting jobs", by_stage | stuck),
+        graph("Wait for a node, of those bound in the last hour", quantiles, "s"),
+    ]
+
+
 def missing_nodes(where: str) -> str:
     # A context that is live and reports no such node has none.
     return (
@@ -122,6 +139,7 @@ def fleet() -> Json:
             ),
             pending(CONTEXTS),
             namespaces(FLEET),
+            *waiting(CONTEXTS),
             idle_by_cause(FLEET),
             graph(
                 "Idle but unavailable",
@@ -165,6 +183,7 @@ def context() -> Json:
             graph("Nodes by free devices", {"{{free}} free": blocks}, stack=True),
             pending(where),
             namespaces(where),
+            *waiting(where),
             idle_by_cause(where),
         ],
     )

@@ -77,6 +77,14 @@ groups:
           summary: "Pods in {{ $labels.context }} wait for {{ $labels.resource }} while {{ $value }} are free."
           runbook_url: docs/runbook.md#gpuinventorypendingwhilefree
 
+      - alert: GpuInventoryJobsStuck
+        expr: sum by (context) (max by (context, stage) (gpu_inventory_waiting_jobs{stuck="true"})) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs in {{ $labels.context }} that will not start however many others end: {{ $value }}."
+          runbook_url: docs/runbook.md#gpuinventoryjobsstuck
+
       - alert: GpuInventoryClusterDisagrees
         expr: max by (context, source) (gpu_inventory_disagreements) > 0
         for: 5m
