@@ -10,6 +10,8 @@ CHART = CONFIG / "helm/gpu-inventory/templates/_rules.tpl"
 PLAIN = CONFIG / "kubernetes/rbac.yaml"
 
 _NOTE = "Written by `make generated`, from the registry of resources."
+_NEEDS = {"waiting": ["kueue", "waiting"]}
+"""Who has turned Kueue off must not be given its Workloads by an upgrade."""
 
 
 def _rules(*, as_template: bool) -> str:
@@ -31,7 +33,8 @@ def _rules(*, as_template: bool) -> str:
     for value, rule in by_value.items():
         if as_template and value:
             # Values that were stored before the key existed lack it.
-            rule = [f'{{{{- if dig "{value}" true .Values.rbac }}}}', *rule, "{{- end }}"]
+            needs = (f'(dig "{each}" true .Values.rbac)' for each in _NEEDS.get(value, [value]))
+            rule = [f"{{{{- if and {' '.join(needs)} }}}}", *rule, "{{- end }}"]
         lines += rule if as_template else [f"  {line}" for line in rule]
     return "\n".join(lines) + "\n"
 

@@ -184,6 +184,7 @@ def test_each_group_of_rights_has_its_value():
     everything = granted()
     assert everything - granted(quotas=False) == {"resourcequotas", "limitranges"}
     assert everything - granted(growth=False) == {"nodepools", "configmaps"}
+    assert everything - granted(waiting=False) == {"workloads"}
     released = {"nodes", "pods", "resourceslices", "resourceclaims"}
     assert granted(workloads=False, quotas=False, kueue=False, growth=False) == released
 

@@ -48,7 +48,7 @@ rbac:
   workloads: true  # Classes, claims, volumes, namespaces and runtimes that a manifest names.
   quotas: true     # ResourceQuotas and LimitRanges.
   kueue: true      # Queues, cohorts, flavors and topologies.
-  waiting: true    # Kueue's Workloads. Without them, jobs that have no pods yet are not listed.
+  waiting: true    # With `kueue`, its Workloads. Without them, jobs that have no pods are not listed.
   growth: true     # Karpenter's NodePools, and the ConfigMap cluster-autoscaler-status.
 serviceAccount:
   create: true

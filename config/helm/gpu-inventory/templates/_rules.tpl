@@ -6,7 +6,7 @@
 - apiGroups: ["resource.k8s.io"]
   resources: [resourceslices, resourceclaims]
   verbs: [list, watch]
-{{- if dig "workloads" true .Values.rbac }}
+{{- if and (dig "workloads" true .Values.rbac) }}
 - apiGroups: ["resource.k8s.io"]
   resources: [devicetaintrules, deviceclasses, resourceclaimtemplates]
   verbs: [list, watch]
@@ -26,22 +26,22 @@
   resources: [clustertrainingruntimes, trainingruntimes]
   verbs: [list, watch]
 {{- end }}
-{{- if dig "quotas" true .Values.rbac }}
+{{- if and (dig "quotas" true .Values.rbac) }}
 - apiGroups: [""]
   resources: [resourcequotas, limitranges]
   verbs: [list, watch]
 {{- end }}
-{{- if dig "kueue" true .Values.rbac }}
+{{- if and (dig "kueue" true .Values.rbac) }}
 - apiGroups: ["kueue.x-k8s.io"]
   resources: [clusterqueues, cohorts, localqueues, resourceflavors, topologies]
   verbs: [list, watch]
 {{- end }}
-{{- if dig "waiting" true .Values.rbac }}
+{{- if and (dig "kueue" true .Values.rbac) (dig "waiting" true .Values.rbac) }}
 - apiGroups: ["kueue.x-k8s.io"]
   resources: [workloads]
   verbs: [list, watch]
 {{- end }}
-{{- if dig "growth" true .Values.rbac }}
+{{- if and (dig "growth" true .Values.rbac) }}
 - apiGroups: ["karpenter.sh"]
   resources: [nodepools]
   verbs: [list, watch]
