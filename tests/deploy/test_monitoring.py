@@ -10,6 +10,8 @@ import yaml
 
 from gpu_inventory.api import openapi
 from gpu_inventory.core.basics.records import Notice
+from gpu_inventory.fleet.backend import FleetBackend
+from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.series import FAMILIES, PREFIX
 from tests.support.daemons import spawn
@@ -47,7 +49,7 @@ def test_the_rules_pass_their_tests_and_link_to_the_runbook():
 def test_every_metric_is_documented_and_every_mentioned_one_exists():
     own = {
         family.name
-        for family in Exporter(simulated=False)._registry.collect()
+        for family in Exporter(FleetBackend(Fleet()), simulated=False)._registry.collect()
         if family.name.startswith(PREFIX)
     }
     existing = own | {PREFIX + name for name in FAMILIES}

@@ -61,9 +61,9 @@ async def test_waiters_are_served_oldest_first_among_those_that_fit_and_a_hang_u
     waiters = []
     for count in (9, 8, 5, 4, 3):
         waiters.append(asyncio.create_task(hold(served, count=count, wait_seconds=60)))
-        await eventually(lambda: served.daemon.site.fits.waiters.count, len(waiters))
+        await eventually(lambda: served.daemon.site.service.waiters.count, len(waiters))
     waiters[1].cancel()
-    await eventually(lambda: served.daemon.site.fits.waiters.count, 4)
+    await eventually(lambda: served.daemon.site.service.waiters.count, 4)
     store.put(pod("p", "n", 8), delete=True)
     served_first = [(await waiters[index])["hold"]["id"] for index in (2, 4)]
     assert (await standing(served), waiters[0].done(), waiters[3].done()) == (

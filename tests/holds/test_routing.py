@@ -104,7 +104,7 @@ async def test_a_far_clock_is_noticed_and_a_store_that_takes_no_write_is_down(tm
 
     stores = {"a": store_of(node("n"))}
     async with serving_stores(tmp_path, stores, [an_hour_ahead], holds=SHARED_HOLDS) as served:
-        await eventually(lambda: served.daemon.site.fits.holding.store.is_up)
+        await eventually(lambda: served.daemon.own.holding.store.is_up)
         await hold(served, 503, count=1)
         assert "gpu_inventory_holds_store_up 0" in await served.get("/metrics")
         warnings = (await served.get("/v1/inventory"))["warnings"]

@@ -39,7 +39,7 @@ async def answers_to_three_holds(plane, stored, folder, *, is_answered):
         async with serving(
             folder, {"a": plane.context(port=relay.port)}, holds=SHARED_HOLDS
         ) as served:
-            holding = served.daemon.site.fits.holding
+            holding = served.daemon.own.holding
 
             async def hold():
                 async with http.post(f"{served.url}/v1/holds", json={"count": 1}) as response:
@@ -48,7 +48,7 @@ async def answers_to_three_holds(plane, stored, folder, *, is_answered):
             await eventually(lambda: holding.store.doubt() is None)
             relay.before_answer = pause_once_written
             asking = asyncio.gather(hold(), hold(), hold())
-            await eventually(lambda: (len(stored()), len(holding._tasks)), (1, 3))
+            await eventually(lambda: (len(stored()), len(holding._detached._tasks)), (1, 3))
             if is_answered:
                 asyncio.get_running_loop().call_later(0.3, resumed.set)
         return await asking

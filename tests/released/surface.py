@@ -9,6 +9,8 @@ from gpu_inventory.api import openapi
 from gpu_inventory.cli.main import cli
 from gpu_inventory.client import Client, types
 from gpu_inventory.config.settings import Settings
+from gpu_inventory.fleet.backend import FleetBackend
+from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.series import FAMILIES, PREFIX
 from tools.chart_schema import CHART
@@ -33,7 +35,9 @@ def metrics():
         PREFIX + name: {"type": "counter" if name.endswith("_total") else "gauge", "labels": labels}
         for name, (_, labels) in FAMILIES.items()
     }
-    for collector, names in Exporter(simulated=False)._registry._collector_to_names.items():
+    for collector, names in Exporter(
+        FleetBackend(Fleet()), simulated=False
+    )._registry._collector_to_names.items():
         if names and names[0].startswith(PREFIX):
             found[names[0]] = {"type": collector._type, "labels": collector._labelnames}
     return {name: entry | {"labels": ",".join(entry["labels"])} for name, entry in found.items()}

@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from gpu_inventory.client import Client, InventoryError
-from gpu_inventory.web import fits, problems
+from gpu_inventory.web import problems, site
 from tests.support.daemons import eventually, serving_stores, simulated, spawn, write_config
 from tests.support.objects import pod
 from tests.web.test_site import problem_of
@@ -42,7 +42,7 @@ async def test_silent_connections_are_dropped_oldest_first_and_starve_nobody(tmp
 
 
 async def test_a_tls_handshake_has_the_same_time_as_a_request(tmp_path, store, monkeypatch):
-    monkeypatch.setattr(fits, "CLIENT_SECONDS", 0.3)
+    monkeypatch.setattr(site, "CLIENT_SECONDS", 0.3)
     pair = trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem
     pair.write_to_path(tmp_path / "tls.pem")
     tls = {"cert_file": "tls.pem", "key_file": "tls.pem"}
@@ -53,9 +53,9 @@ async def test_a_tls_handshake_has_the_same_time_as_a_request(tmp_path, store, m
 
 
 async def test_a_wait_ends_at_its_deadline_though_its_turn_never_comes(served, store):
-    async with served.daemon.site.fits.fitting.line._turn:
+    async with served.daemon.own.fitting.line._turn:
         waiter = asyncio.create_task(served.fit(count=8, wait_seconds=0.5))
-        await eventually(lambda: served.daemon.site.fits.waiters.count, 1)
+        await eventually(lambda: served.daemon.site.service.waiters.count, 1)
         store.put(pod("q", "n"))
         assert (await asyncio.wait_for(waiter, 30))["fits"] is False
 
@@ -64,7 +64,7 @@ async def test_waiting_requests_are_bounded_in_bytes(served, monkeypatch):
     monkeypatch.setattr(problems, "MOST_BYTES", 15_000)
     request = {"manifest": pod("large", gpus=8, hostname="x" * 10_000), "wait_seconds": 60}
     first = asyncio.create_task(served.fit(**request))
-    await eventually(lambda: served.daemon.site.fits.waiters.count, 1)
+    await eventually(lambda: served.daemon.site.service.waiters.count, 1)
     await problem_of(served.http.post("/v1/fit", json=request), 429)
     first.cancel()
 

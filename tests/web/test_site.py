@@ -14,7 +14,7 @@ from gpu_inventory.api.fit_bodies import FitAnswer
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.app.process import raise_file_limit
 from gpu_inventory.client import types
-from gpu_inventory.web import fits, problems, site
+from gpu_inventory.web import problems, site
 from tests.support.daemons import eventually, serving_stores, store_of
 from tests.support.objects import CASE_OBJECTS, node, pod
 
@@ -176,7 +176,7 @@ async def test_ready_waits_for_the_first_sync_and_healthy_does_not(tmp_path):
 
 
 async def test_a_wait_ends_on_a_change_on_its_time_or_when_the_caller_hangs_up(served, store):
-    waiters = served.daemon.site.fits.waiters
+    waiters = served.daemon.site.service.waiters
     assert (await served.fit(count=8, wait_seconds=0.3))["fits"] is False
     kept, dropped = (
         asyncio.create_task(served.fit(count=count, wait_seconds=300)) for count in (8, 9)
@@ -191,7 +191,7 @@ async def test_a_wait_ends_on_a_change_on_its_time_or_when_the_caller_hangs_up(s
 async def test_a_thousand_may_wait_and_the_next_is_refused(served, store):
     raise_file_limit()
     waits = asyncio.gather(*(served.fit(count=8, wait_seconds=120) for _ in range(1000)))
-    await eventually(lambda: served.daemon.site.fits.waiters.count, 1000)
+    await eventually(lambda: served.daemon.site.service.waiters.count, 1000)
     await problem_of(served.http.get("/v1/fit?count=8&wait_seconds=1"), 429)
     assert (await served.fit(count=1, wait_seconds=1))["fits"]
     store.put(pod("p", "n"), delete=True)
@@ -256,7 +256,7 @@ async def test_a_slow_reader_gets_the_latest_state_and_no_backlog(served, store)
     ],
 )
 async def test_slow_and_idle_clients_are_hung_up_on(tmp_path, monkeypatch, sent):
-    monkeypatch.setattr(fits, "CLIENT_SECONDS", 0.3)
+    monkeypatch.setattr(site, "CLIENT_SECONDS", 0.3)
     async with serving_stores(tmp_path, {"a": store_of()}) as served:
         reader, writer = await asyncio.open_connection("127.0.0.1", served.url.rpartition(":")[2])
         writer.write(sent)

@@ -92,7 +92,7 @@ async def test_a_route_or_a_body_that_is_not_listed_is_closed(served, monkeypatc
     async with served.http.get("/v1/nodes", headers=bearer("nlp")) as response:
         assert response.status == 403
     with pytest.raises(Forbidden):
-        TeamView(NLP, served.daemon.fleet.holds)({"new": "body"})
+        TeamView(NLP)({"new": "body"})
 
 
 async def test_a_team_holds_in_its_namespaces_within_its_limit_and_ends_only_its_own(served):

@@ -1,6 +1,6 @@
 """What a team may ask, and what it sees of an answer. A body that is not listed here is refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
 from msgspec import UNSET
@@ -15,7 +15,6 @@ from gpu_inventory.config.settings import Team
 from gpu_inventory.core.basics.errors import Forbidden, listing
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Notice
-from gpu_inventory.core.holds.registry import HoldRegistry
 
 T = TypeVar("T")
 
@@ -41,8 +40,8 @@ def check_question(team: Team, question: Question) -> None:
 
 
 class TeamView:
-    def __init__(self, team: Team, holds: HoldRegistry) -> None:
-        self._team, self._holds = team, holds
+    def __init__(self, team: Team, own_holds: Collection[str] = ()) -> None:
+        self._team, self._own_hold_ids = team, own_holds
 
     def __call__(self, body: T) -> T:
         views: dict[type, Callable[[Any], Any]] = {
@@ -110,19 +109,16 @@ class TeamView:
                 for pod in body.in_the_way
             ],
             lacks=[
-                held_by(list(filter(self._is_own_hold, lack.holds))) if lack.holds else lack
+                held_by([i for i in lack.holds if i in self._own_hold_ids]) if lack.holds else lack
                 for lack in body.lacks
             ],
         )
-
-    def _is_own_hold(self, hold_id: str) -> bool:
-        hold = self._holds.by_id.get(hold_id)
-        return hold is not None and hold.team == self._team.name
 
 
 def _notice(notice: Notice) -> Notice:
     if notice.reason in _MAY_NAME_OTHERS:
         return Notice(
-            notice.reason, f"{notice.reason.meaning} The details are withheld from teams."
+            notice.reason,
+            f"{Reason[notice.reason.upper()].meaning} The details are withheld from teams.",
         )
     return notice

@@ -22,14 +22,15 @@ from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.text import printable
+from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.context_specs import store_spec
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.holding import Holding
 from gpu_inventory.kube.decode.decoders import IJSON_BACKEND
-from gpu_inventory.web import fits as web_fits
 from gpu_inventory.web import site as web_site
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
+from gpu_inventory.web.service import Service
 from gpu_inventory.web.tls import Certificates
 
 if TYPE_CHECKING:
@@ -55,17 +56,19 @@ class Daemon:
             log.warning(fault)
         self.first_specs = source.specs(settings)
         self._certificates = Certificates(settings.tls) if settings.tls else None
-        self._exporter = Exporter(simulated=source.simulated)
-        self._exporter.options = settings.metrics
         self._simulated = source.simulated
         self.fleet = Fleet(
-            notices=[_SIMULATED] if source.simulated else [], on_listed=self._exporter.observe_list
+            notices=[_SIMULATED] if source.simulated else [],
+            on_listed=lambda resource, seconds: self._exporter.observe_list(resource, seconds),
         )
         self._store = _hold_store(settings, self.fleet)
-        self.site = web_site.Site(self.fleet, self._exporter, access, self._store)
-        self.site.fits.holding.order = settings.holds.order
+        self.own = FleetBackend(self.fleet, self._store)
+        self.own.holding.order = settings.holds.order
+        self._exporter: Exporter = Exporter(self.own, simulated=source.simulated)
+        self._exporter.options = settings.metrics
+        self.site = web_site.Site(Service(self.own), self._exporter, access)
         self._reloader = Reloader(
-            source, settings, stamp, self.fleet, self.site, self._exporter, self._certificates
+            source, settings, stamp, self.own, self.site, self._exporter, self._certificates
         )
 
     def request_reload(self) -> None:
@@ -78,7 +81,7 @@ class Daemon:
             self.site.app,
             access_log=None,
             handler_cancellation=True,
-            keepalive_timeout=web_fits.CLIENT_SECONDS,
+            keepalive_timeout=web_site.CLIENT_SECONDS,
             shutdown_timeout=0.5,
         )
         await runner.setup()
@@ -100,7 +103,7 @@ class Daemon:
                 for task in tasks:
                     task.cancel()
         finally:
-            self.site.fits.close()
+            self.site.service.backend.close()
             await self.site.listener.stop()
             await runner.cleanup()
 
@@ -109,7 +112,7 @@ class Daemon:
         context = self._certificates.context if self._certificates else None
         try:
             assert runner.server is not None
-            seconds = web_fits.CLIENT_SECONDS
+            seconds = web_site.CLIENT_SECONDS
             port = self.site.listener.start(host, port, runner.server, context, seconds)
         except (OSError, UnicodeError) as error:
             number = getattr(error, "errno", None) or 0
@@ -184,7 +187,7 @@ async def serve(source: Source, *users: Callable[[Holding], Coroutine[Any, Any, 
     loop.add_signal_handler(signal.SIGHUP, daemon.request_reload)
     tune_process(len(daemon.first_specs))
     async with daemon.running(), asyncio.TaskGroup() as group:
-        tasks = [group.create_task(user(daemon.site.fits.holding)) for user in users]
+        tasks = [group.create_task(user(daemon.own.holding)) for user in users]
         await stop.wait()
         for task in tasks:
             task.cancel()

@@ -8,8 +8,8 @@ import structlog
 
 from gpu_inventory.config.settings import Auth, Settings, Team, parse_listen
 from gpu_inventory.core.basics.errors import InputError
+from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.context_specs import ContextSpec, kubeconfig_paths, make_specs
-from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.site import Site
@@ -47,7 +47,7 @@ class Reloader:
     source: Source
     settings: Settings
     stamp: object
-    fleet: Fleet
+    own: FleetBackend
     site: Site
     exporter: Exporter
     certificates: Certificates | None
@@ -101,15 +101,15 @@ class Reloader:
         self.site.note_settled()
         self.settings, self.stamp = settings, stamp
         self.site.access, self.exporter.options = access, settings.metrics
-        self.site.fits.holding.order = settings.holds.order
+        self.own.holding.order = settings.holds.order
         self.refused.pop("kubeconfig", None)
-        await self.fleet.apply(specs)
+        await self.own.fleet.apply(specs)
         return True
 
     async def _kubeconfig(self) -> bool:
         specs = await asyncio.to_thread(self.source.specs, self.settings)
         self.site.note_settled()
-        await self.fleet.apply(specs)
+        await self.own.fleet.apply(specs)
         return True
 
     async def _certificate(self) -> bool:

@@ -11,11 +11,14 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.text import Text
 
+from gpu_inventory.api.bodies import Answer
+from gpu_inventory.api.queries import parse_query
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.app.logs import configure_logs
 from gpu_inventory.app.process import tune_process
 from gpu_inventory.cli.local import LocalTransport
 from gpu_inventory.client import Client, _client_over
+from gpu_inventory.client._http import Parameters
 from gpu_inventory.config.settings import Settings
 from gpu_inventory.fleet.context_specs import make_specs
 from gpu_inventory.fleet.fitting import Fitting
@@ -54,12 +57,14 @@ def _client(fleet: Fleet, loop: _Loop) -> Client:
             time.sleep(0.5)
             loop.run(fleet.changed(seen, 3600))
 
+    def answer(path: str, parameters: Parameters) -> Answer:
+        query = parse_query(ROUTES[path].query, parameters)
+        return loop.run(read(fleet, ROUTES[path], query, patience_seconds=_LIST_SECONDS))
+
     return _client_over(
         LocalTransport(
-            read=lambda path, parameters: loop.run(
-                read(fleet, ROUTES[path], parameters, patience_seconds=_LIST_SECONDS)
-            ),
-            fit=lambda question: loop.run(Fitting(fleet).answer(question)).body,
+            read=answer,
+            fit=lambda question: loop.run(Fitting(fleet).answer(question)),
             changes=changes,
         )
     )

@@ -1,12 +1,14 @@
 """Answers fits from a running fleet, which may take some watching or waiting first."""
 
 import asyncio
+from contextlib import nullcontext
 
+from gpu_inventory.api.fit_bodies import FitAnswer
 from gpu_inventory.api.fits import FleetFit, judge
 from gpu_inventory.api.questions import Question
 from gpu_inventory.fleet.context_watcher import PATIENCE_SECONDS
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.waiting import Line
+from gpu_inventory.fleet.waiting import Line, WaitingPlace
 
 _POLL_SECONDS = 0.01
 
@@ -37,7 +39,7 @@ class Fitting:
             verdict, seen = ask(), self._fleet.changes
         return verdict if seen == self._fleet.changes else ask()
 
-    async def waited(self, question: Question, deadline: float) -> FleetFit:
+    async def _waited(self, question: Question, deadline: float) -> FleetFit:
         """The first answer that ends the wait, or the one at the deadline."""
 
         async def attempt() -> FleetFit | None:
@@ -51,12 +53,14 @@ class Fitting:
         verdict = await self.line.wait(attempt, deadline, self._fleet.changes)
         return verdict or judge(self._fleet.state(), question)
 
-    async def answer(self, question: Question) -> FleetFit:
+    async def answer(self, question: Question, place: WaitingPlace = nullcontext) -> FitAnswer:
         deadline = asyncio.get_running_loop().time() + question.wait_seconds
         verdict = await self.now(question)
         if verdict.ends_a_wait or not question.wait_seconds:
-            return verdict
-        return await self.waited(question, deadline)
+            return verdict.body
+        del verdict  # It would stay in memory for the whole wait.
+        with place():
+            return (await self._waited(question, deadline)).body
 
     def _is_coming(self, verdict: FleetFit) -> bool:
         watchers = self._fleet.watchers

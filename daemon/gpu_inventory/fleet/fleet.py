@@ -1,9 +1,8 @@
-"""All watched contexts, and the feed of their changes."""
+"""All watched contexts."""
 
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Self
 
@@ -13,8 +12,10 @@ from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
+from gpu_inventory.fleet.changes import Changing
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
+from gpu_inventory.fleet.tasks import stop_tasks
 from gpu_inventory.kube import clock
 from gpu_inventory.kube.limiter import Limiter
 
@@ -26,7 +27,7 @@ _TICK_SECONDS = 0.5
 log = structlog.get_logger()
 
 
-class Fleet:
+class Fleet(Changing):
     def __init__(
         self,
         *,
@@ -35,6 +36,7 @@ class Fleet:
         on_listed: Callable[[str, float], None] = lambda resource, seconds: None,
         now: Callable[[], float] = clock.now,
     ) -> None:
+        super().__init__()
         self.watchers: dict[str, ContextWatcher] = {}
         self._state = FleetState(notices)
         self.holds = self._state.holds
@@ -49,14 +51,13 @@ class Fleet:
             once=once,
         )
         self._running: dict[ContextWatcher, asyncio.Task[None]] = {}
-        self._change: asyncio.Event | None = None
 
     async def __aenter__(self) -> Self:
         self._ticker = asyncio.create_task(self._tick())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await _stop([self._ticker, *self._running.values()])
+        await stop_tasks([self._ticker, *self._running.values()])
 
     def state(self) -> FleetState:
         """The state as of now. Use it before the next `await`."""
@@ -66,10 +67,6 @@ class Fleet:
         self.holds.settle(self.wall_time())
         self._state.holds_doubt = self._holds_doubt()
         return self._state
-
-    @property
-    def changes(self) -> int:
-        return self._state.changes
 
     def wall_time(self) -> float:
         """Holds go by it, since daemons on other machines share them."""
@@ -115,24 +112,13 @@ class Fleet:
             self.note_change()
         for name in before.keys() - self.watchers.keys():
             log.info("context removed", context=name)
-        await _stop(
+        await stop_tasks(
             [self._running.pop(w) for n, w in before.items() if self.watchers.get(n) is not w]
         )
 
-    async def changed(self, since: int, timeout_seconds: float) -> None:
-        """Wait until the state's `changes` has moved on from `since`, or the time is up."""
-        if self._state.changes == since:
-            self._change = self._change or asyncio.Event()
-            change = self._change
-            with suppress(TimeoutError):
-                async with asyncio.timeout(timeout_seconds):
-                    await change.wait()
-
     def note_change(self) -> None:
-        self._state.changes += 1
-        if self._change:
-            self._change.set()
-            self._change = None
+        super().note_change()
+        self._state.changes = self.changes
 
     async def _tick(self) -> None:
         """Makes going stale an event, and keeps small the work that a reader finds waiting."""
@@ -155,9 +141,3 @@ class Fleet:
                         await watcher.survey_waiting_jobs()
                 except Exception:
                     log.exception("upkeep failed by a bug", context=watcher.spec.name)
-
-
-async def _stop(tasks: Sequence[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

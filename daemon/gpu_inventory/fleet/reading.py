@@ -1,10 +1,9 @@
 """Answers the routes that read, from a running fleet."""
 
 import asyncio
-from collections.abc import Iterable
 
 from gpu_inventory.api.bodies import Answer
-from gpu_inventory.api.queries import parse_query
+from gpu_inventory.api.queries import ContextsQuery
 from gpu_inventory.api.routes import Route
 from gpu_inventory.config.settings import Team
 from gpu_inventory.fleet.context_watcher import PATIENCE_SECONDS
@@ -16,12 +15,11 @@ _POLL_SECONDS = 0.02
 async def read(
     fleet: Fleet,
     route: Route,
-    parameters: Iterable[tuple[str, str]],
+    query: ContextsQuery,
     team: Team | None = None,
     patience_seconds: float = PATIENCE_SECONDS,
 ) -> Answer:
     """The first list of waiting jobs waits for Kueue's objects, up to `patience_seconds`."""
-    query = parse_query(route.query, parameters)
     if route.lists_waiting:
         clock = asyncio.get_running_loop().time
         deadline = clock() + patience_seconds

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from gpu_inventory.fleet.fleet import Fleet
+from gpu_inventory.fleet.changes import Changing
 
 T = TypeVar("T")
+
+WaitingPlace = Callable[[], AbstractContextManager[None]]
+"""Entered for as long as a request waits. It raises if too many do."""
 
 _WORK_SECONDS = 0.002
 """Of one stretch, after which the loop gets a turn."""
@@ -23,15 +26,15 @@ class _Waiter(Generic[T]):
     attempt: Callable[[], Awaitable[T | None]]
     outcome: asyncio.Future[T]
     tried_at: int
-    """The fleet's count of changes."""
+    """The source's count of changes."""
 
 
 class Line(Generic[T]):
     def __init__(
-        self, fleet: Fleet, on_unclaimed: Callable[[T], None] = lambda outcome: None
+        self, source: Changing, on_unclaimed: Callable[[T], None] = lambda outcome: None
     ) -> None:
         """`on_unclaimed` gets an outcome whose caller has gone."""
-        self._fleet = fleet
+        self._source = source
         self._on_unclaimed = on_unclaimed
         self._waiters: dict[_Waiter[T], None] = {}
         self._turn = asyncio.Lock()
@@ -89,8 +92,8 @@ class Line(Generic[T]):
         clock = asyncio.get_running_loop().time
         worked, started = 0.0, clock()
         for waiter in list(self._waiters):
-            if not waiter.outcome.done() and waiter.tried_at != self._fleet.changes:
-                waiter.tried_at = self._fleet.changes
+            if not waiter.outcome.done() and waiter.tried_at != self._source.changes:
+                waiter.tried_at = self._source.changes
                 await self._try(waiter)
             if clock() > started + _WORK_SECONDS:
                 worked += clock() - started
@@ -112,7 +115,7 @@ class Line(Generic[T]):
 
     async def _serve(self) -> None:
         while self._waiters:
-            seen = self._fleet.changes
+            seen = self._source.changes
             # Rest as long as the turn worked, so that waiters cannot take over the loop.
             await asyncio.sleep(await self.serve_once())
-            await self._fleet.changed(seen, 1)
+            await self._source.changed(seen, 1)

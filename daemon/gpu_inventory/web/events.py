@@ -10,11 +10,11 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from gpu_inventory.api.inventory import inventory
+from gpu_inventory.api.calls import Refusal
 from gpu_inventory.api.queries import EventsQuery, InventoryQuery, parse_query
 from gpu_inventory.core.basics.text import matches
-from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.web.problems import Cap, Refusal
+from gpu_inventory.fleet.backend import Backend
+from gpu_inventory.web.problems import Cap
 
 KEEP_ALIVE_SECONDS = 5.0
 _COALESCE_SECONDS = 0.2
@@ -35,9 +35,9 @@ class _Frame(NamedTuple):
 
 
 class EventFeed:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, backend: Backend) -> None:
         self.readers = Cap("event streams")
-        self._fleet = fleet
+        self._backend = backend
         self._frames: dict[str, _Frame] = {}
         self._revisions: dict[str, int] = {}
         self._wakers: dict[asyncio.Event, bool] = {}
@@ -46,7 +46,7 @@ class EventFeed:
 
     async def run(self) -> None:
         while True:
-            seen = self._fleet.state().changes
+            seen = self._backend.feed.changes
             if self._wakers:
                 self._update()
             due = [
@@ -60,11 +60,11 @@ class EventFeed:
                 if index % _READERS_PER_TURN == 0:
                     await asyncio.sleep(0)
             await asyncio.sleep(_COALESCE_SECONDS)
-            await self._fleet.changed(seen, 3600)
+            await self._backend.feed.changed(seen, 3600)
 
     def _update(self) -> None:
         frames = {}
-        for entry in inventory(self._fleet.state(), InventoryQuery()).contexts:
+        for entry in self._backend.inventory(InventoryQuery()).contexts:
             timeless, known = replace(entry, age_seconds=None), self._frames.get(entry.name)
             frames[entry.name] = (
                 known
@@ -73,7 +73,7 @@ class EventFeed:
             )
         self._has_news |= frames != self._frames
         self._frames = frames
-        revisions = {n: w.context.kept.revision for n, w in self._fleet.watchers.items()}
+        revisions = self._backend.revisions()
         self._has_changes |= revisions != self._revisions
         self._revisions = revisions
 
@@ -94,7 +94,7 @@ class EventFeed:
         with self.readers.admit():
             self._update()
             sent, revisions = visible(), self._revisions
-            first = inventory(self._fleet.state(), InventoryQuery(context=patterns))
+            first = self._backend.inventory(InventoryQuery(context=patterns))
             data = _frame("inventory", view(first) if view else first)
             del first
             response = web.StreamResponse(

@@ -9,8 +9,7 @@ import prometheus_client as prometheus
 
 from gpu_inventory import __version__
 from gpu_inventory.config.settings import Metrics
-from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holds.holding import Holding
+from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.web.series import PREFIX, Scrape
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -20,7 +19,8 @@ _LAG_SAMPLE_SECONDS = 0.25
 
 
 class Exporter:
-    def __init__(self, *, simulated: bool) -> None:
+    def __init__(self, own: FleetBackend, *, simulated: bool) -> None:
+        self._own = own
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
@@ -70,7 +70,8 @@ class Exporter:
         finally:
             self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def render(self, fleet: Fleet, holding: Holding, *, compress: bool) -> bytes:
+    async def render(self, *, compress: bool) -> bytes:
+        fleet, holding = self._own.fleet, self._own.holding
         for watcher in list(fleet.watchers.values()):
             await watcher.survey_waiting_jobs()
         scrape = Scrape(fleet, self.options, holding)

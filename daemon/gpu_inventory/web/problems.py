@@ -1,37 +1,37 @@
-"""Errors as RFC 9457 problem details."""
+"""Why a request is refused."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http import HTTPStatus
 
-import msgspec
-from aiohttp import web
+import structlog
 
-from gpu_inventory.api.bodies import Problem
+from gpu_inventory.api.calls import Refusal
+from gpu_inventory.core.basics.errors import Forbidden, InputError
+from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
+from gpu_inventory.fleet.waiting import Closing
 
 MOST_AT_ONCE = 1000
 MOST_BYTES = 8 << 20
 
-
-class Refusal(Exception):
-    def __init__(self, status: int, detail: str, headers: dict[str, str] | None = None) -> None:
-        super().__init__(detail)
-        self.status = status
-        self.headers = headers
+log = structlog.get_logger()
 
 
-def problem(
-    status: int, detail: str, path: str | None = None, headers: dict[str, str] | None = None
-) -> web.Response:
-    detail = detail.encode(errors="replace").decode()
-    path = path and path.encode(errors="replace").decode()
-    body = Problem("about:blank", HTTPStatus(status).phrase, status, detail, path or msgspec.UNSET)
-    return web.Response(
-        status=status,
-        body=msgspec.json.encode(body),
-        content_type="application/problem+json",
-        headers=headers,
-    )
+def refusal_for(error: Exception, path: str) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case Forbidden():
+            return Refusal(403, str(error))
+        case InputError():
+            return Refusal(400, str(error), path=error.path)
+        case TooManyHolds():
+            return Refusal(429, f"{error}; end some, or try again shortly", {"Retry-After": "5"})
+        case StoreUnreachable():
+            return Refusal(503, f"the store of holds cannot be used: {error}", {"Retry-After": "1"})
+        case Closing():
+            return Refusal(503, "the daemon is stopping; ask again", {"Retry-After": "1"})
+    log.error("request failed by a bug", path=path, exc_info=error)
+    return Refusal(500, "internal error; please report it with the daemon's log")
 
 
 class Cap:

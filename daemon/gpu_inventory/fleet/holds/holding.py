@@ -3,11 +3,11 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import structlog
 from msgspec.structs import replace
@@ -24,12 +24,11 @@ from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.errors import TooManyHolds
+from gpu_inventory.fleet.tasks import Detached
 from gpu_inventory.fleet.waiting import Line
 
 if TYPE_CHECKING:
     from gpu_inventory.fleet.holds.store import HoldStore
-
-T = TypeVar("T")
 
 MOST_HOLDS = 2000
 _MOST_PLACES = 100_000
@@ -59,7 +58,7 @@ class Holding:
         self._own: dict[str, int] = {}
         """The holds made here, each with its number of places. Only their ends are counted here."""
         self._places = 0
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._detached = Detached()
         fleet.holds.on_end = self._ended
 
     async def now(self, question: Question, team: Team | None = None) -> FitAnswer:
@@ -88,7 +87,7 @@ class Holding:
                 raise Forbidden(f"that hold is not one of the team {team.name}")
 
         if self.store:
-            await asyncio.shield(self._apart(self.store.release(hold_id, check)))
+            await asyncio.shield(self._detached.start(self.store.release(hold_id, check)))
         elif hold_id in self._fleet.state().holds.active:
             check(self._fleet.holds.by_id[hold_id])
             self._fleet.holds.release(hold_id, self._fleet.wall_time())
@@ -102,27 +101,12 @@ class Holding:
         self.outcomes["refused"] += 1
         log.info("hold refused", outcome="refused", team=team and team.name, detail=why)
 
-    def _apart(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    def _abandon_result(self, task: asyncio.Task[FitAnswer]) -> None:
-        if not task.cancelled() and not task.exception():
-            self.abandon(task.result())
-
     async def _now(self, request: _Request) -> FitAnswer:
         verdict = await self._fitting.now(request.question)
         if self.store is None and not self._waiting:
             return self._in_memory(request, verdict)
         # A caller that hangs up must not cut short a write, nor the turn of those who wait.
-        task = self._apart(self._after_the_waiters(request))
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            task.add_done_callback(self._abandon_result)
-            raise
+        return await self._detached.finish(self._after_the_waiters(request), self.abandon)
 
     @contextmanager
     def _listed(self, request: _Request) -> Iterator[None]:
