@@ -43,7 +43,9 @@ async def eventually(probe, expected=True, seconds=45):
 def write_config(folder, contexts, **config):
     if contexts:
         config["kubeconfig"] = str(write_kubeconfig(folder / "kubeconfig", **contexts))
-    defaults = {"listen": "127.0.0.1:0", "contexts": ["*"], "stale_after_seconds": STALE_AFTER}
+    defaults = {"listen": "127.0.0.1:0", "stale_after_seconds": STALE_AFTER}
+    if contexts or "members" not in config:
+        defaults["contexts"] = ["*"]
     (folder / "config.yaml").write_text(yaml.safe_dump(defaults | config))
     return folder / "config.yaml"
 

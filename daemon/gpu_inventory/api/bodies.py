@@ -96,17 +96,22 @@ class ContextEntry(Struct):
     missing: list[Missing]
     pod_labels: tuple[str, ...]
     display_name: str | UnsetType = UNSET
+    member: str | UnsetType = UNSET
 
 
 class Inventory(Answer):
+    """From a hub, `hubs` identifies it and the hubs behind it, so that a ring can be refused."""
+
     contexts: list[ContextEntry]
     totals: list[Total]
+    hubs: list[str] | UnsetType = UNSET
 
 
 class ContextState(Struct):
     name: str
     state: State
     display_name: str | UnsetType = UNSET
+    member: str | UnsetType = UNSET
 
 
 class Listing(Answer):

@@ -9,6 +9,10 @@ from msgspec import Struct
 from gpu_inventory.api.bodies import Problem
 
 MAX_BODY_BYTES = 1 << 20
+MAX_URL_BYTES = 8190
+"""As aiohttp has it."""
+KEEP_ALIVE = b": keep-alive\n\n"
+"""What an event stream sends while it has no news."""
 
 Method = Literal["GET", "POST", "DELETE"]
 

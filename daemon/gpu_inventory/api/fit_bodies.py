@@ -6,7 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from gpu_inventory.api.bodies import Answer
 from gpu_inventory.core.admission.result import Limit
-from gpu_inventory.core.basics.reasons import LackReasonField, NodeReasonField
+from gpu_inventory.core.basics.reasons import LackReason, LackReasonField, NodeReasonField
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import State
 from gpu_inventory.core.growth.growth import Growth
@@ -60,7 +60,7 @@ class Lack(Struct):
     pod_set: str | None
     detail: str
     brief: str
-    reason: LackReasonField
+    reason: LackReasonField = LackReason.UNSTATED
     holds: list[str] = []
 
 
@@ -88,6 +88,7 @@ class ContextFit(Struct, kw_only=True):
 
     name: str
     display_name: str | UnsetType = UNSET
+    member: str | UnsetType = UNSET
     state: State
     fits: bool | None
     exact: bool

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import UNSET
 
 from gpu_inventory.api import fit_bodies as bodies
+from gpu_inventory.api.bodies import ContextEntry
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.core.admission.result import Admission
 from gpu_inventory.core.basics.reasons import LackReason, NodeReason, Reason
@@ -23,19 +24,19 @@ from gpu_inventory.core.workload.steps.devices import is_device
 _ANY_RESOURCE = "*"
 
 
-def not_live(context: ContextState) -> Notice:
+def not_live(context: ContextState | ContextEntry) -> Notice:
     cause = f": {context.error.detail}" if context.error else ""
     return Notice(Reason.NOT_LIVE, f"the context is {context.state}{cause}")
 
 
-def unknown_fit(context: ContextState, why: Notice) -> bodies.ContextFit:
+def unknown_fit(context: ContextState | ContextEntry, why: list[Notice]) -> bodies.ContextFit:
     return bodies.ContextFit(
         name=context.name,
         display_name=context.display_name,
         state=context.state,
         fits=None,
         exact=False,
-        warnings=[why],
+        warnings=why,
         model=None,
         resource=None,
         max_replicas=None,

@@ -63,9 +63,7 @@ def judge(
     if question.workload.is_pinned and question.hold_seconds is None:
         body = with_manifest(body, best, question, None)
     wanted = {one.context.name: one.fit.wanted for one in found if one.fit and one.fit.wanted}
-    return FleetFit(
-        body, best, wanted, bool(body.fits) or (question.grow and could_grow(best.body))
-    )
+    return FleetFit(body, best, wanted, ends_a_wait(question, body))
 
 
 def with_manifest(
@@ -85,3 +83,7 @@ def with_manifest(
         warnings=body.warnings + warnings,
         contexts=[first, *body.contexts[1:]],
     )
+
+
+def ends_a_wait(question: Question, body: fit_bodies.FitAnswer) -> bool:
+    return bool(body.fits) or (question.grow and could_grow(body.contexts[0]))

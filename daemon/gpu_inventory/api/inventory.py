@@ -1,7 +1,9 @@
 """The body of `/v1/inventory`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+
+from msgspec.structs import replace
 
 from gpu_inventory.api.bodies import (
     ContextEntry,
@@ -21,6 +23,7 @@ from gpu_inventory.core.accounts.view import Row, View
 from gpu_inventory.core.basics.errors import listing
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Notice, RowKey
+from gpu_inventory.core.devices.naming import Naming
 
 _MOST_AUDITED = 5
 _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
@@ -29,7 +32,10 @@ _KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 def inventory(fleet_state: FleetState, query: InventoryQuery) -> Inventory:
     selection = fleet_state.select(query.context)
     _, twins = overlaps(fleet_state, [c for c in fleet_state.contexts.values() if c.has_view])
-    entries = [_entry(c, query.model, twins.get(c.name)) for c in selection.contexts]
+    entries = [
+        of_models(context_entry(c, twins.get(c.name)), query.model, c.ledger.naming)
+        for c in selection.contexts
+    ]
     live = [context for context in selection.contexts if context.state == "live"]
     totals = fleet_state.memo.get(
         fleet_state.changes, query, lambda: _totals(fleet_state, live, query.model)
@@ -48,10 +54,12 @@ def absent_models(contexts: Sequence[ContextState], patterns: Sequence[str]) -> 
         if any(context.ledger.naming.selects(patterns, name) for name in own):
             return []
         present |= own
-    names = listing(present, 50)
-    return [
-        Notice(Reason.UNKNOWN_MODEL, f"no context has {listing(patterns, 5)}; present are: {names}")
-    ]
+    return [unknown_model(patterns, present)]
+
+
+def unknown_model(patterns: Sequence[str], present: Iterable[str]) -> Notice:
+    detail = f"no context has {listing(patterns, 5)}; present are: {listing(present, 50)}"
+    return Notice(Reason.UNKNOWN_MODEL, detail)
 
 
 def usage(
@@ -126,39 +134,46 @@ def context_notices(context: ContextState) -> list[Notice]:
     return [*context.notices, *own, *audited]
 
 
-def _chosen_rows(context: ContextState, models: Sequence[str]) -> list[ContextRow]:
+def of_models(entry: ContextEntry, models: Sequence[str], naming: Naming) -> ContextEntry:
     if not models:
-        return rows(context)
-    return [row for row in rows(context) if context.ledger.naming.selects(models, row.model)]
+        return entry
+    chosen = [row for row in entry.accelerators if naming.selects(models, row.model)]
+    resources = {row.resource for row in chosen}
+    return replace(
+        entry,
+        accelerators=chosen,
+        pending=entry.pending and [each for each in entry.pending if each.resource in resources],
+        headroom=[row for row in entry.headroom if naming.selects(models, row.model)],
+        missing=[row for row in entry.missing if naming.selects(models, row.model)],
+    )
 
 
-def _entry(context: ContextState, models: Sequence[str], twins: set[str] | None) -> ContextEntry:
+def context_entry(context: ContextState, twins: set[str] | None = None) -> ContextEntry:
     warnings = context_notices(context)
     if twins:
         detail = f"it shows nodes that {listing(twins, 5)} shows too; totals count them once"
         warnings.append(Notice(Reason.DUPLICATE_NODES, detail + ", but a PromQL sum does not"))
-    chosen: list[ContextRow] = []
     waiting: list[Pending] | None = []
     if context.has_view:
-        chosen = _chosen_rows(context, models)
         waiting = pending(context) if context.usage_known else None
-        if models and waiting:
-            waiting = [p for p in waiting if any(row.resource == p.resource for row in chosen)]
-    age = None if context.age_seconds is None else round(context.age_seconds, 1)
-    selects = context.ledger.naming.selects
     return ContextEntry(
         context.name,
         context.state,
-        age,
+        None if context.age_seconds is None else round(context.age_seconds, 1),
         context.error,
         warnings,
-        chosen,
+        rows(context) if context.has_view else [],
         waiting,
-        [row for row in headroom(context) if not models or selects(models, row.model)],
-        [row for row in missing(context) if not models or selects(models, row.model)],
+        headroom(context),
+        missing(context),
         context.ledger.rules.pod_labels,
         context.display_name,
     )
+
+
+def in_order(totals: Iterable[Total]) -> list[Total]:
+    present = [total for total in totals if total.capacity or total.used]
+    return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))
 
 
 def _totals(
@@ -190,8 +205,7 @@ def _totals(
             for account in view.nodes[name].accounts:
                 if account.key in chosen:
                     add(account, held_account(held_nodes, name, account.key), -1)
-    present = [total for total in totals.values() if total.capacity or total.used]
-    return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))
+    return in_order(totals.values())
 
 
 def overlaps(

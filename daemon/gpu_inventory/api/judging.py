@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gpu_inventory.api import fit_bodies
 from gpu_inventory.api.fit_bodies import ContextFit
 from gpu_inventory.api.fit_results import context_fit, not_live, pod_sets_as_read, unknown_fit
 from gpu_inventory.api.held_up import held_up
@@ -96,10 +97,15 @@ class Judge(NamedTuple):
         return JudgedContext(context, result, answer)
 
     def _unknown(self, context: ContextState, why: Notice) -> JudgedContext:
-        pod_sets, main = as_scheduled(Attempt.start(context.kept, self.question.workload))
-        as_read = pod_sets_as_read([(s, None) for s in pod_sets], context.ledger.naming)
-        answer = ContextAnswer(unknown_fit(context, why), as_read, as_read[main].replicas)
+        answer = ContextAnswer(unknown_fit(context, [why]), *as_written(context, self.question))
         return JudgedContext(context, None, answer)
+
+
+def as_written(context: ContextState, question: Question) -> tuple[list[fit_bodies.PodSet], int]:
+    """The pod sets and replicas, for an answer in which nothing was placed."""
+    pod_sets, main = as_scheduled(Attempt.start(context.kept, question.workload))
+    as_read = pod_sets_as_read([(s, None) for s in pod_sets], context.ledger.naming)
+    return as_read, as_read[main].replicas
 
 
 def _only_if_exact(body: ContextFit, question: Question) -> ContextFit:

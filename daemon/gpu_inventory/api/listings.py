@@ -43,14 +43,7 @@ def page(
     keys: Callable[[ContextState], Sequence[SortKey]],
     entry: Callable[[ContextState, SortKey], T | None],
 ) -> tuple[list[T], str | UnsetType]:
-    """The token is the last sort key, so it holds across changes and restarts."""
-    after: SortKey = ("",)
-    if query.after:
-        try:
-            written = base64.urlsafe_b64decode(query.after + "==")
-            after = msgspec.json.decode(written, type=tuple[str, ...]) or after
-        except (ValueError, msgspec.DecodeError):
-            raise InputError("send the token of the last page unchanged", "continue") from None
+    after = read_page_token(query.after)
 
     def walk() -> Iterator[tuple[SortKey, T]]:
         for context in contexts:
@@ -61,9 +54,25 @@ def page(
                     if (made := entry(context, key)) is not None:
                         yield (context.name, *key), made
 
-    found = list(islice(walk(), query.limit + 1))
-    token: str | UnsetType = UNSET
-    if len(found) > query.limit:
-        found.pop()
-        token = base64.urlsafe_b64encode(msgspec.json.encode(found[-1][0])).decode().rstrip("=")
-    return [made for _, made in found], token
+    return first_page(list(islice(walk(), query.limit + 1)), query.limit)
+
+
+def first_page(found: Sequence[tuple[SortKey, T]], limit: int) -> tuple[list[T], str | UnsetType]:
+    token = write_page_token(found[limit - 1][0]) if len(found) > limit else UNSET
+    return [made for _, made in found[:limit]], token
+
+
+def write_page_token(last: SortKey) -> str:
+    """It is the last sort key, so it holds across changes and restarts.
+
+    A hub writes these for its members, so the form must stay the same in every release.
+    """
+    return base64.urlsafe_b64encode(msgspec.json.encode(last)).decode().rstrip("=")
+
+
+def read_page_token(token: str | None) -> SortKey:
+    try:
+        written = base64.urlsafe_b64decode(token + "==") if token else b"[]"
+        return msgspec.json.decode(written, type=tuple[str, ...]) or ("",)
+    except (ValueError, msgspec.DecodeError):
+        raise InputError("send the token of the last page unchanged", "continue") from None

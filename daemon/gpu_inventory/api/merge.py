@@ -20,6 +20,10 @@ def could_grow(body: ContextFit) -> bool:
     return bool(body.growth and body.growth.possible)
 
 
+def may_fit(body: ContextFit) -> bool:
+    return body.max_replicas is not None and body.fits is not False
+
+
 def rank(body: ContextFit) -> tuple[int, int, int, str]:
     """The lowest is the best."""
     if body.max_replicas is None:
@@ -31,9 +35,12 @@ def rank(body: ContextFit) -> tuple[int, int, int, str]:
     return kind, (body.competing or 0) + queued, -body.max_replicas, body.name
 
 
-def merge(head: Answer, answers: Iterable[ContextAnswer]) -> FitAnswer:
-    """A yes rests on the best context alone. A no needs every one, so it has all their doubts."""
-    ranked = sorted(answers, key=lambda answer: rank(answer.body))
+def merge(head: Answer, answers: Iterable[ContextAnswer], first: str | None = None) -> FitAnswer:
+    """A yes rests on the best context alone. A no needs every one, so it has all their doubts.
+
+    `first` names a context that has been chosen already.
+    """
+    ranked = sorted(answers, key=lambda answer: (answer.body.name != first, rank(answer.body)))
     best, bodies = ranked[0], [answer.body for answer in ranked]
     fits: bool | None = True
     deciding = [best.body]

@@ -77,7 +77,7 @@ def document() -> bytes:
     paths["/v1/events"] = {
         "get": _operation(_EVENTS, _text("text/event-stream"), queries.EventsQuery)
     }
-    paths["/metrics"] = {"get": _operation("Prometheus metrics", _text())}
+    paths["/metrics"] = {"get": _operation("Prometheus metrics", _text(), queries.MetricsQuery)}
     paths["/openapi.json"] = {"get": _operation("This document", {"application/json": {}})}
     for path, summary, media_type in (
         ("/", "The web page", "text/html"),

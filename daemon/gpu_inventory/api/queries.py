@@ -17,6 +17,7 @@ from gpu_inventory.core.holds.hold import MAX_HOLD_SECONDS
 from gpu_inventory.workloads.field import MAX_COUNT
 
 MAX_WAIT_SECONDS = 3600
+MAX_PAGE_ENTRIES = 10000
 MAX_GLOB_CHARACTERS = 2048
 
 Names = Annotated[tuple[Name, ...], Meta(max_length=256)]
@@ -32,17 +33,24 @@ _SCALARS: dict[type, type] = {
 
 class Query(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def check_globs(self) -> None:
-        """A glob is compiled, at a cost for each of its characters."""
         for field in ("context", "contexts", "model", "node", "namespace"):
             given = getattr(self, field, None) or ()
-            globs = filter(is_glob, [given] if isinstance(given, str) else given)
-            if sum(map(len, globs)) > MAX_GLOB_CHARACTERS:
-                detail = f"its globs have over {MAX_GLOB_CHARACTERS} characters in all; use fewer"
-                raise InputError(detail, field)
+            check_globs([given] if isinstance(given, str) else given, field)
+
+
+def check_globs(patterns: Iterable[str], path: str) -> None:
+    """A glob is compiled, at a cost for each of its characters."""
+    if sum(map(len, filter(is_glob, patterns))) > MAX_GLOB_CHARACTERS:
+        detail = f"its globs have over {MAX_GLOB_CHARACTERS} characters in all; use fewer"
+        raise InputError(detail, path)
 
 
 class ContextsQuery(Query, frozen=True):
     context: Names = ()
+
+
+class MetricsQuery(Query, frozen=True):
+    member: Name | None = None
 
 
 class EventsQuery(ContextsQuery, frozen=True):
@@ -54,7 +62,7 @@ class InventoryQuery(ContextsQuery, frozen=True):
 
 
 class PageQuery(InventoryQuery, frozen=True, rename={"after": "continue"}):
-    limit: Annotated[int, Meta(ge=1, le=10000)] = 1000
+    limit: Annotated[int, Meta(ge=1, le=MAX_PAGE_ENTRIES)] = 1000
     after: str | None = None
 
 
@@ -154,6 +162,32 @@ def parse_query(target: type[Q], parameters: Iterable[tuple[str, str]]) -> Q:
     query = convert(values, target)
     query.check_globs()
     return query
+
+
+def given_fields(query: Query) -> dict[str, Any]:
+    """Those that differ from their defaults, by the names that a request has for them."""
+    return {
+        name: value
+        for attribute, name, default in _defaults(type(query))
+        if (value := getattr(query, attribute)) != default
+    }
+
+
+def as_parameters(query: Query) -> tuple[tuple[str, str], ...]:
+    """What `parse_query` reads as this query."""
+    return tuple(
+        (name, value if isinstance(value, str) else msgspec.json.encode(value).decode())
+        for name, given in given_fields(query).items()
+        for value in (given if isinstance(given, tuple) else [given])
+    )
+
+
+@cache
+def _defaults(target: type[Query]) -> list[tuple[str, str, object]]:
+    return [
+        (f.name, f.encode_name, f.default_factory() if callable(f.default_factory) else f.default)
+        for f in msgspec.structs.fields(target)
+    ]
 
 
 @cache

@@ -33,6 +33,7 @@ _LEAST_SENSIBLE_MEMORY = 1 << 22
 
 
 class Question(Struct, frozen=True, kw_only=True):
+    request: FitRequest
     workload: Workload
     manifest: Manifest | None
     key: Hashable
@@ -107,6 +108,7 @@ def _question(request: FitRequest, key: Hashable) -> Question:
         is_tied=isinstance(request, HoldRequest) and request.tie,
     )
     return Question(
+        request=request,
         workload=workload,
         manifest=manifest,
         key=key,

@@ -9,15 +9,12 @@ from typing import Any, TypeVar, cast
 
 from msgspec import UNSET, UnsetType
 
-from gpu_inventory.api.context_names import display_names
+from gpu_inventory.api.context_names import chosen_contexts, display_names
 from gpu_inventory.api.fit_bodies import Waiter
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.audit import REFUSAL_SECONDS, Audit, refusing_nodes
-from gpu_inventory.core.basics.errors import InputError, listing
-from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Evidence, Failure, State
-from gpu_inventory.core.basics.text import matches
 from gpu_inventory.core.growth.cluster_autoscaler import is_status_old
 from gpu_inventory.core.growth.karpenter import KarpenterPools
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
@@ -202,15 +199,8 @@ class FleetState:
         return False
 
     def select(self, patterns: Sequence[str], path: str = "context") -> Selection:
-        chosen = list(self.contexts.values())
-        unmatched = []
-        if patterns:
-            chosen = [c for c in chosen if any(matches(p, c.name) for p in patterns)]
-            if not chosen:
-                wanted, known = listing(patterns, 5), listing(self.contexts)
-                raise InputError(f"no context matches {wanted}; those watched are {known}", path)
-            unmatched = [p for p in patterns if not any(matches(p, c.name) for c in chosen)]
-        warnings = [Notice(Reason.UNKNOWN_CONTEXT, f"no context matches {p}") for p in unmatched]
+        names, warnings = chosen_contexts(self.contexts, patterns, path)
+        chosen = [self.contexts[name] for name in names]
+        complete = not warnings and all(context.state == "live" for context in chosen)
         warnings += [self.holds_doubt] if self.holds_doubt else []
-        complete = not unmatched and all(context.state == "live" for context in chosen)
         return Selection(chosen, [*self.notices, *warnings], complete)

@@ -3,20 +3,25 @@
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
+import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from gpu_inventory.api import bodies, fit_bodies
+from gpu_inventory.api.calls import Call
 from gpu_inventory.api.held_up import held_by
+from gpu_inventory.api.queries import check_globs
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.usage import OTHER
 from gpu_inventory.api.waiting_bodies import Explanation, OtherJob, WaitingJobs, Why
 from gpu_inventory.config.settings import Team
-from gpu_inventory.core.basics.errors import Forbidden, listing
+from gpu_inventory.core.basics.errors import Forbidden, InputError, listing
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Kind, Notice
 
 T = TypeVar("T")
+
+FOR_TEAM = "for_team"
 
 _WITHHELD = "the server's message is withheld from teams"
 _MAY_NAME_OTHERS = {
@@ -25,8 +30,31 @@ _MAY_NAME_OTHERS = {
     Reason.UNREADABLE_OBJECT,
     Reason.NOT_LIVE,
     Reason.HOLDS_STORE,
+    Reason.MEMBER_UNREACHABLE,
+    Reason.MEMBER_REFUSED,
 }
 """Their details quote a server, or name any object."""
+
+
+def for_team(team: Team) -> tuple[str, str]:
+    """The parameter with which a hub has a member answer as for that team's token."""
+    return FOR_TEAM, msgspec.json.encode(replace(team, token_file="-")).decode()
+
+
+def acting_team(call: Call, own: Team | None) -> tuple[Call, Team | None]:
+    """The call without `for_team`, and the team whose limits apply to it."""
+    given = [text for name, text in call.parameters if name == FOR_TEAM]
+    if not given:
+        return call, own
+    if own:
+        raise Forbidden("a team's token cannot ask for another team")
+    try:
+        (team,) = (msgspec.json.decode(text, type=Team) for text in given)
+    except (ValueError, msgspec.DecodeError):
+        raise InputError("only a hub sends this; leave it out", FOR_TEAM) from None
+    check_globs(team.namespaces, FOR_TEAM)
+    rest = tuple(pair for pair in call.parameters if pair[0] != FOR_TEAM)
+    return replace(call, parameters=rest), team
 
 
 def check_question(team: Team, question: Question) -> None:

@@ -1,6 +1,6 @@
 """The body of `/v1/usage`: who holds the devices, over all selected live contexts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from gpu_inventory.api import bodies
@@ -28,23 +28,25 @@ def usage(fleet_state: FleetState, query: UsageQuery, team: Team | None = None) 
         raise InputError("give namespace, owner or label:KEY", "by")
     live = [context for context in selection.contexts if context.state == "live"]
     repeats, _ = overlaps(fleet_state, live)
-    entries: _Entries = {}
+    parts: list[bodies.UsageEntry] = []
     for context in live:
         skipped = frozenset(repeats.get(context.name, ()))
         own = context.cached(
             ("usage", query.by, skipped, team),
             partial(_of_context, context, query.by, skipped, team),
         )
-        for key, part in own.items():
-            if not query.model or context.ledger.naming.selects(query.model, part.model):
-                _add(
-                    entries.setdefault(key, bodies.UsageEntry(*key)),
-                    part.used,
-                    part.pods,
-                    part.oldest_started,
-                )
-    found = sorted(entries.values(), key=lambda entry: (-entry.used, entry.key or "", entry.model))
-    return bodies.Usage(*head(fleet_state, selection, query), found)
+        selects = context.ledger.naming.selects
+        parts += (p for p in own.values() if not query.model or selects(query.model, p.model))
+    return bodies.Usage(*head(fleet_state, selection, query), summed(parts))
+
+
+def summed(parts: Iterable[bodies.UsageEntry]) -> list[bodies.UsageEntry]:
+    entries: _Entries = {}
+    for part in parts:
+        key = (part.key, part.model, part.kind)
+        entry = entries.setdefault(key, bodies.UsageEntry(*key))
+        _add(entry, part.used, part.pods, part.oldest_started)
+    return sorted(entries.values(), key=lambda entry: (-entry.used, entry.key or "", entry.model))
 
 
 def _add(entry: bodies.UsageEntry, used: int, pods: int, started: str | None) -> None:

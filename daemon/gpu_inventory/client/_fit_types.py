@@ -93,6 +93,7 @@ class Growth(TypedDict):
 
 class _ContextFitExtras(TypedDict, total=False):
     display_name: str
+    member: str
 
 
 class ContextFit(_ContextFitExtras):

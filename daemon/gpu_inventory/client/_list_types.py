@@ -71,6 +71,7 @@ class Missing(TypedDict):
 
 class _ContextEntryExtras(TypedDict, total=False):
     display_name: str
+    member: str
 
 
 class ContextEntry(_ContextEntryExtras):
@@ -100,7 +101,11 @@ class Total(TypedDict):
     memory_gb: float | None
 
 
-class Inventory(TypedDict):
+class _InventoryExtras(TypedDict, total=False):
+    hubs: list[str]
+
+
+class Inventory(_InventoryExtras):
     revision: str
     complete: bool
     warnings: list[Notice]
@@ -110,6 +115,7 @@ class Inventory(TypedDict):
 
 class _ContextStateExtras(TypedDict, total=False):
     display_name: str
+    member: str
 
 
 class ContextState(_ContextStateExtras):

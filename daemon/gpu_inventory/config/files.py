@@ -61,3 +61,20 @@ def read_mapping(path: Path, *, unique_keys: bool = True) -> dict[Any, Any]:
     if len(found) > 1 or not isinstance(found[0], dict):
         raise InputError(f"{path} must hold one YAML mapping of keys to values")
     return found[0]
+
+
+def text_of(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content), "replace")
+
+
+def tokens_in(content: bytes) -> list[str]:
+    """One to a line. Blank lines and comments are skipped."""
+    lines = map(str.strip, text_of(content).splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def read_token(file: str) -> str:
+    token = next(iter(tokens_in(read_bytes(Path(file)))), "")
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(f"{file} holds no token; put it there as one line of plain text")
+    return token

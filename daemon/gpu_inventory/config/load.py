@@ -3,14 +3,22 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from gpu_inventory.config.files import read_mapping
-from gpu_inventory.config.settings import ContextConfig, Settings, Tls, parse_listen
+from gpu_inventory.config.settings import (
+    ContextConfig,
+    Section,
+    Settings,
+    check_members,
+    parse_listen,
+)
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.validation import convert
+
+S = TypeVar("S", bound=Section)
 
 
 def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
@@ -30,22 +38,26 @@ def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
 
 def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
     # A section whose lines are all commented out reads as null.
-    for key in ("defaults", "context_configs", "metrics", "auth", "holds"):
+    for key in ("defaults", "context_configs", "metrics", "auth", "holds", "members"):
         if key in written and written[key] is None:
             del written[key]
     if isinstance(written.get("kubeconfig"), str):
         written["kubeconfig"] = [written["kubeconfig"]]
     settings = convert(written, Settings)
     parse_listen(settings.listen)
+    check_members(settings)
 
     def locate(name: str) -> str:
         if "\0" in name:
             raise InputError(f"the path {name!r} holds a NUL character; remove it")
         return str(folder / os.path.expanduser(name))  # noqa: PTH111 - tolerates an unknown ~user
 
+    def with_files(section: S) -> S:
+        given = {k: getattr(section, k) for k in section.__struct_fields__ if k.endswith("_file")}
+        return replace(section, **{key: locate(file) for key, file in given.items() if file})
+
     def with_paths(config: ContextConfig) -> ContextConfig:
-        file = config.identity.token_file
-        return replace(config, identity=replace(config.identity, token_file=file and locate(file)))
+        return replace(config, identity=with_files(config.identity))
 
     defaults = settings.defaults
     overlays = {}
@@ -53,18 +65,14 @@ def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
         changes = {key: getattr(entry, key) for key in written["context_configs"][pattern]}
         changes["tolerations"] = defaults.tolerations + entry.tolerations
         overlays[pattern] = with_paths(replace(defaults, **changes))
-    auth, tls = settings.auth, settings.tls
-    token_files = {
-        key: locate(file)
-        for key in ("token_file", "hold_token_file")
-        if (file := getattr(auth, key))
-    }
-    teams = tuple(replace(team, token_file=locate(team.token_file)) for team in auth.teams)
+    teams = tuple(map(with_files, settings.auth.teams))
     return replace(
         settings,
         kubeconfig=tuple(map(locate, settings.kubeconfig)),
         defaults=with_paths(defaults),
         context_configs=overlays,
-        auth=replace(auth, teams=teams, **token_files),
-        tls=Tls(locate(tls.cert_file), locate(tls.key_file)) if tls else None,
+        auth=replace(with_files(settings.auth), teams=teams),
+        tls=settings.tls and with_files(settings.tls),
+        members=tuple(map(with_files, settings.members)),
+        nats=settings.nats and with_files(settings.nats),
     )

@@ -1,16 +1,20 @@
 """The config file's schema."""
 
 import ipaddress
+from contextlib import suppress
 from typing import Annotated, Literal
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Meta, Struct
 
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.text import matches
+from gpu_inventory.core.basics.validation import DNS_LABEL
 from gpu_inventory.core.devices.rules import Name, Rules
 
 DEFAULT_LISTEN = "127.0.0.1:19400"
 DecoderName = Literal["ijson", "msgspec"]
+DnsLabel = Annotated[str, Meta(pattern=DNS_LABEL, max_length=63)]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,7 +77,7 @@ class Auth(Section, frozen=True):
 
 class HoldsStore(Section, frozen=True):
     context: Name
-    namespace: Annotated[str, Meta(pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
+    namespace: DnsLabel
 
 
 class Holds(Section, frozen=True):
@@ -84,6 +88,43 @@ class Holds(Section, frozen=True):
 class Tls(Section, frozen=True):
     cert_file: Name
     key_file: Name
+
+
+class Member(Section, frozen=True):
+    """Another daemon, for which this one answers. Without `url` it is reached through NATS."""
+
+    name: DnsLabel
+    url: Name = ""
+    token_file: Name = ""
+    ca_file: Name = ""
+    contexts: tuple[Name, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_no_line_break(self.name)
+        if self.url:
+            check_service_url(self.url, self.ca_file)
+        elif self.token_file or self.ca_file:
+            raise ValueError(
+                "token_file and ca_file go with url; for NATS, put them in the section nats"
+            )
+
+
+class Nats(Section, frozen=True):
+    url: Name
+    credentials_file: Name = ""
+    token_file: Name = ""
+    ca_file: Name = ""
+    member: DnsLabel = ""
+    """The name under which this daemon answers a hub."""
+    holds: bool = False
+
+    def __post_init__(self) -> None:
+        _check_no_line_break(self.member)
+        _split_url(self.url, ("tls", "nats"), "tls://nats.example.com:4222")
+        if self.credentials_file and self.token_file:
+            raise ValueError("give credentials_file or token_file, not both")
+        if self.holds and not self.member:
+            raise ValueError("holds is for a member; give its name in nats.member")
 
 
 class Settings(Section, frozen=True):
@@ -102,6 +143,8 @@ class Settings(Section, frozen=True):
     auth: Auth = Auth()
     tls: Tls | None = None
     holds: Holds = Holds()
+    members: Annotated[tuple[Member, ...], Meta(max_length=1000)] = ()
+    nats: Nats | None = None
 
     def for_context(self, name: str) -> ContextConfig:
         entries = self.context_configs.items()
@@ -116,6 +159,47 @@ def parse_listen(listen: str) -> tuple[str, int]:
     if not colon or not valid_port or (":" in host and not bracketed) or "/" in host:
         raise InputError(f"{listen!r} is not HOST:PORT, such as {DEFAULT_LISTEN}", "listen")
     return host.strip("[]"), int(port)
+
+
+def check_members(settings: Settings) -> None:
+    names = [member.name for member in settings.members]
+    for index, member in enumerate(settings.members):
+        path = f"members[{index}]"
+        if names.index(member.name) < index:
+            raise InputError(f"two members are named {member.name}; rename one", path)
+        if not (member.url or settings.nats):
+            raise InputError("give its url, or a `nats` section through which to reach it", path)
+        if not member.url and settings.nats and member.name == settings.nats.member:
+            raise InputError(
+                "that is this daemon's own nats.member; a hub cannot list itself", path
+            )
+    if names and settings.holds.order != "first_fit":
+        detail = "a hub cannot keep nodes for its waiters; remove this, and they go by first_fit"
+        raise InputError(detail, "holds.order")
+
+
+def check_service_url(url: str, ca_file: str) -> None:
+    parts = _split_url(url, ("http", "https"), "https://HOST:PORT")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("url takes no user, password or query; put a token in token_file")
+    if ca_file and parts.scheme != "https":
+        raise ValueError("ca_file needs a url that starts with https://")
+
+
+def _check_no_line_break(name: str) -> None:
+    """A pattern's `$` lets one pass, and the name becomes part of NATS subjects."""
+    if name.endswith("\n"):
+        raise ValueError("the name ends with a line break; remove it")
+
+
+def _split_url(url: str, schemes: tuple[str, ...], example: str) -> SplitResult:
+    """The message never quotes it, since it may hold a password."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = url.isprintable() and " " not in url
+        if is_plain and parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return parts
+    raise ValueError(f"url must look like {example}")
 
 
 def is_loopback(host: str) -> bool:

@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from gpu_inventory.api.bodies import Answer, Inventory
+from gpu_inventory.api.changes import Changing
 from gpu_inventory.api.fit_bodies import FitAnswer
 from gpu_inventory.api.inventory import inventory
 from gpu_inventory.api.queries import ContextsQuery, InventoryQuery
 from gpu_inventory.api.questions import Question
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.config.settings import Team
-from gpu_inventory.fleet.changes import Changing
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds

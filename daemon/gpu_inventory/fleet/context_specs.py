@@ -32,6 +32,8 @@ def kubeconfig_paths(settings: Settings) -> list[Path]:
 
 
 def make_specs(settings: Settings) -> list[ContextSpec]:
+    if settings.members and not settings.contexts:
+        return []
     paths = kubeconfig_paths(settings)
     # As for kubectl, a missing file is an error only when it was asked for by name.
     kubeconfig = Kubeconfig(

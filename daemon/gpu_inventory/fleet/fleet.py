@@ -8,11 +8,11 @@ from typing import Self
 
 import structlog
 
+from gpu_inventory.api.changes import Changing
 from gpu_inventory.api.state import FleetState
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.resources.kueue import CLUSTER_QUEUES
-from gpu_inventory.fleet.changes import Changing
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.context_watcher import ContextWatcher, FleetEnv
 from gpu_inventory.fleet.tasks import stop_tasks

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from gpu_inventory.fleet.changes import Changing
+from gpu_inventory.api.changes import Changing
 
 T = TypeVar("T")
 

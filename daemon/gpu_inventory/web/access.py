@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import json
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from gpu_inventory.api.calls import Refusal
-from gpu_inventory.config.files import read_bytes
+from gpu_inventory.config.files import read_bytes, tokens_in
 from gpu_inventory.config.settings import Auth, Team, is_loopback
 from gpu_inventory.core.basics.errors import InputError
 
@@ -42,9 +41,7 @@ class _Tokens:
         except OSError:
             content = b""
         if content != self._content:
-            text = content.decode(json.detect_encoding(content), "replace")
-            lines = map(str.strip, text.splitlines())
-            tokens = [line for line in lines if line and not line.startswith("#")]
+            tokens = tokens_in(content)
             self._content = content
             self._digests = [hashlib.sha256(token.encode()).digest() for token in tokens]
         return self._digests

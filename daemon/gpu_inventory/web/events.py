@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from gpu_inventory.api.calls import Refusal
+from gpu_inventory.api.calls import KEEP_ALIVE, Refusal
 from gpu_inventory.api.queries import EventsQuery, InventoryQuery, parse_query
 from gpu_inventory.core.basics.text import matches
 from gpu_inventory.fleet.backend import Backend
@@ -107,7 +107,7 @@ class EventFeed:
                 await response.prepare(request)
                 while True:
                     async with asyncio.timeout(_WRITE_SECONDS):
-                        await response.write(data or b": keep-alive\n\n")
+                        await response.write(data or KEEP_ALIVE)
                     with suppress(TimeoutError):
                         async with asyncio.timeout(KEEP_ALIVE_SECONDS):
                             await waker.wait()

@@ -13,7 +13,7 @@ from gpu_inventory.api.fit_bodies import FitAnswer, Holds
 from gpu_inventory.api.queries import ContextsQuery, FitQuery, FitRequest, HoldRequest, parse_query
 from gpu_inventory.api.questions import Question, question_from_body, question_from_query
 from gpu_inventory.api.routes import ROUTES
-from gpu_inventory.api.teams import TeamView, check_question
+from gpu_inventory.api.teams import TeamView, acting_team, check_question
 from gpu_inventory.config.settings import Team
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.backend import Backend
@@ -49,6 +49,7 @@ class Service:
         """The caller has checked who may ask. See `refusal_for` for what it raises."""
         if len(call.body) > MAX_BODY_BYTES:
             raise too_large()
+        call, team = acting_team(call, team)
         outcome = Outcome()
 
         def place() -> AbstractContextManager[None]:

@@ -139,10 +139,9 @@ class Ledger:
             raise
 
     def kind_of(self, resource: str) -> Kind:
-        """What a request for this resource gets here, where all nodes agree; else its default."""
-        kinds = {key.kind for key in self.view.rows if key.resource == resource}
-        rule = self.naming.resource(resource)
-        return kinds.pop() if len(kinds) == 1 else rule.kind if rule else "whole"
+        return self.naming.kind_of(
+            resource, (k.kind for k in self.view.rows if k.resource == resource)
+        )
 
     def _changed(self, *resources: Resource[Any]) -> None:
         for resource in resources:

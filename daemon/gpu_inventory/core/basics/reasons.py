@@ -8,6 +8,7 @@ from msgspec import Meta
 _FIT = "Why a fit is not exact"
 _COUNTS = "Counts that may be wrong"
 _REQUEST = "About the request"
+_HUB = "From a hub"
 
 
 class _Documented(StrEnum):
@@ -239,6 +240,19 @@ class Reason(_Documented):
     )
     SIMULATED = "simulated", "The fleet is the demo's, and nothing in it is real.", _REQUEST
 
+    MEMBER_UNREACHABLE = (
+        "member_unreachable",
+        "A member gave no usable answer in time, so its contexts are not live for this one.",
+        _HUB,
+    )
+    MEMBER_TOO_OLD = (
+        "member_too_old",
+        "A member's release lacks the route, or a field of the request.",
+        _HUB,
+    )
+    MEMBER_REFUSED = "member_refused", "A member refused a request that others answered.", _HUB
+    DUPLICATE_CONTEXT = "duplicate_context", "Two members offer a context of one name.", _HUB
+
 
 class NodeReason(_Documented):
     """Why a node takes no replica."""
@@ -296,6 +310,7 @@ class LackReason(_Documented):
     NODES = "nodes", "Too few nodes take a role's pods; `rejected` says why."
     OWN_RULES = "own_rules", "Its affinity, spread, ports or volumes keep it from using the room."
     ROLES = "roles", "Each role has room alone, but not all of them at once."
+    UNSTATED = "unstated", "The answer is from a hub's member whose release gives no reason."
 
 
 def _listed(table: type[_Documented]) -> Meta:

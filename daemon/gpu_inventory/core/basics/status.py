@@ -14,6 +14,8 @@ ErrorReason: TypeAlias = Literal[
     "throttled",
     "protocol",
     "config",
+    "member_unreachable",
+    "duplicate_context",
 ]
 
 

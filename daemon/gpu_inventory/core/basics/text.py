@@ -30,3 +30,8 @@ def matches(pattern: str, name: str) -> bool:
 def _compiled(glob: str) -> re.Pattern[str]:
     """The glob's pattern. fnmatch's own cache would keep 32,768 of whatever callers send."""
     return re.compile(fnmatch.translate(glob))
+
+
+def quoted(value: str) -> str:
+    """As Prometheus writes a label's value, in a scrape or in a query."""
+    return '"' + value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") + '"'

@@ -10,6 +10,8 @@ from gpu_inventory.core.basics.errors import InputError, suggest
 
 T = TypeVar("T")
 
+DNS_LABEL = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+
 _WORDS = {
     "str": "text",
     "int": "a whole number",
@@ -65,6 +67,9 @@ def _descend(value: object, target: Any, path: str) -> None:
 
 
 def _reword(message: str, value: object) -> str:
+    if message.startswith(f"Expected `str` matching regex {DNS_LABEL!r}"):
+        return "use lower-case letters, digits and hyphens, with a letter or digit at each end"
+
     def words(match: re.Match[str]) -> str:
         names = match[1].split(" | ")
         return " or ".join(_WORDS.get(n, n) for n in names if n != "null" or len(names) == 1)

@@ -69,6 +69,11 @@ class Naming:
             sorted(p for p in labels.items() if p[0] in self._label_keys or p[0].endswith(endings))
         )
 
+    def kind_of(self, resource: str, offered_as: Iterable[Kind]) -> Kind:
+        """What a request for this resource gets, where all nodes agree; else its default."""
+        kinds, rule = set(offered_as), self.resource(resource)
+        return kinds.pop() if len(kinds) == 1 else rule.kind if rule else "whole"
+
     def selects(self, patterns: Iterable[str], name: str) -> bool:
         """Whether a user's model names or globs, in any known spelling, cover this name."""
         name = name.upper()
