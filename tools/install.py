@@ -47,7 +47,12 @@ DEBIAN_DIR = CACHE / "debian"
 
 def find(program: str) -> str | None:
     """Pinned copies first, so that a test never depends on what else the machine has."""
-    folders = [CONDA_DIR / "bin", DEBIAN_DIR / "usr/bin", os.environ.get("PATH", "")]
+    folders = [
+        CONDA_DIR / "bin",
+        DEBIAN_DIR / "usr/bin",
+        DEBIAN_DIR / "usr/sbin",
+        os.environ.get("PATH", ""),
+    ]
     names = (
         ["chromium", "chromium-browser", "google-chrome"] if program == "chromium" else [program]
     )
@@ -112,21 +117,25 @@ def grafana(target: Path) -> None:
     run("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", *GRAFANA, cwd=target)
 
 
+def unpack(package: str) -> None:
+    """Installing it would start a server."""
+    DEBIAN_DIR.mkdir(parents=True, exist_ok=True)
+    run("apt-get", "download", package, cwd=DEBIAN_DIR)
+    run("dpkg", "-x", max(DEBIAN_DIR.glob(f"{package}_*.deb")), DEBIAN_DIR)
+
+
 def system_programs() -> None:
-    """conda-forge has none of these. Only root gets packages installed for it."""
-    packages = {"chromium": "chromium", "systemd-analyze": "systemd", "promtool": "prometheus"}
+    """Debian's builds. Only root gets packages installed for it."""
+    packages = {"chromium": "chromium", "systemd-analyze": "systemd"}
     missing = [package for program, package in packages.items() if not find(program)]
     is_root = os.geteuid() == 0
-    if missing and is_root:
+    if is_root and (missing or not (find("promtool") and find("nats-server"))):
         run("apt-get", "update", "-qq")
-    if "prometheus" in missing:  # Unpacked, since installing it would start a server.
-        missing.remove("prometheus")
-        DEBIAN_DIR.mkdir(parents=True, exist_ok=True)
-        run("apt-get", "download", "prometheus", cwd=DEBIAN_DIR)
-        run("dpkg", "-x", max(DEBIAN_DIR.glob("prometheus_*.deb")), DEBIAN_DIR)
-        if not find("promtool"):  # Newer releases package it apart.
-            run("apt-get", "download", "promtool", cwd=DEBIAN_DIR)
-            run("dpkg", "-x", max(DEBIAN_DIR.glob("promtool_*.deb")), DEBIAN_DIR)
+    if not find("nats-server"):
+        unpack("nats-server")
+    for package in ("prometheus", "promtool"):  # Newer releases package it apart.
+        if not find("promtool"):
+            unpack(package)
     if missing and not is_root:
         raise OSError(f"install {' and '.join(missing)} with your package manager")
     if missing:

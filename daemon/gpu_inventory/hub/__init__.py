@@ -1,0 +1,1 @@
+"""One daemon that answers for others, its members, from their answers alone."""

@@ -1,0 +1,1 @@
+"""Reaches services other than Kubernetes: other daemons, NATS and Prometheus."""
