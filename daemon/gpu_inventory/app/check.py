@@ -16,6 +16,7 @@ from kubernetes_asyncio.client import (
 
 from gpu_inventory.api.inventory import context_notices, headroom, rows
 from gpu_inventory.api.state import ContextState
+from gpu_inventory.app.remotes import nats_connection
 from gpu_inventory.config.settings import Settings, parse_listen
 from gpu_inventory.core.basics.errors import InputError, listing
 from gpu_inventory.core.basics.records import Taint
@@ -52,6 +53,7 @@ def check_settings(settings: Settings) -> None:
         raise InputError(fault, "auth.teams")
     if settings.tls:
         Certificates(settings.tls)
+    nats_connection(settings)
 
 
 async def check_contexts(specs: list[ContextSpec]) -> AsyncIterator[tuple[str, list[Finding]]]:

@@ -6,8 +6,8 @@ import os
 import signal
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import structlog
@@ -16,6 +16,7 @@ from aiohttp import web
 from gpu_inventory import __version__
 from gpu_inventory.app.process import tune_process
 from gpu_inventory.app.reload import POLL_SECONDS, Reloader, Source
+from gpu_inventory.app.remotes import nats_connection
 from gpu_inventory.app.systemd import Notifier
 from gpu_inventory.config.settings import Settings, parse_listen
 from gpu_inventory.core.basics.errors import InputError
@@ -26,10 +27,13 @@ from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.context_specs import store_spec
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.holding import Holding
+from gpu_inventory.hub.hub import Hub
+from gpu_inventory.hub.members import Members
 from gpu_inventory.kube.decode.decoders import IJSON_BACKEND
 from gpu_inventory.web import site as web_site
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
+from gpu_inventory.web.own_link import OwnLink
 from gpu_inventory.web.service import Service
 from gpu_inventory.web.tls import Certificates
 
@@ -55,6 +59,8 @@ class Daemon:
         for fault in access.team_faults():
             log.warning(fault)
         self.first_specs = source.specs(settings)
+        self.servers = len(self.first_specs) + len(settings.members)
+        """How many it keeps connections to."""
         self._certificates = Certificates(settings.tls) if settings.tls else None
         self._simulated = source.simulated
         self.fleet = Fleet(
@@ -64,11 +70,22 @@ class Daemon:
         self._store = _hold_store(settings, self.fleet)
         self.own = FleetBackend(self.fleet, self._store)
         self.own.holding.order = settings.holds.order
-        self._exporter: Exporter = Exporter(self.own, simulated=source.simulated)
+        self._nats = nats_connection(settings)
+        self.hub: Hub | None = None
+        if settings.members:
+            self.hub = Hub(Members(self._nats, OwnLink(Service(self.own))))
+        self._exporter: Exporter = Exporter(self.own, self.hub, simulated=source.simulated)
         self._exporter.options = settings.metrics
-        self.site = web_site.Site(Service(self.own), self._exporter, access)
+        self.site = web_site.Site(Service(self.hub or self.own), self._exporter, access)
         self._reloader = Reloader(
-            source, settings, stamp, self.own, self.site, self._exporter, self._certificates
+            source,
+            settings,
+            stamp,
+            self.own,
+            self.hub,
+            self.site,
+            self._exporter,
+            self._certificates,
         )
 
     def request_reload(self) -> None:
@@ -87,8 +104,8 @@ class Daemon:
         await runner.setup()
         try:
             url = self._listen(runner)
-            async with self.fleet, asyncio.TaskGroup() as group:
-                await self.fleet.apply(self.first_specs)
+            async with self.fleet, self.hub or nullcontext(), asyncio.TaskGroup() as group:
+                await self._reloader.apply(self.first_specs)
                 self._announce(url)
                 chores = (
                     self._exporter.run(),
@@ -96,6 +113,7 @@ class Daemon:
                     self._reload(),
                     self._report(),
                     *([self._store.run()] if self._store else []),
+                    *self._nats_chores(),
                 )
                 tasks = [group.create_task(chore) for chore in chores]
                 yield url
@@ -106,6 +124,14 @@ class Daemon:
             self.site.service.backend.close()
             await self.site.listener.stop()
             await runner.cleanup()
+
+    def _nats_chores(self) -> Iterator[Coroutine[Any, Any, None]]:
+        if self._nats and (settings := self._settings.nats):
+            from gpu_inventory.web.responder import Responder
+
+            yield self._nats.run()
+            if settings.member:
+                yield Responder(self._nats, settings, self.site.service, self._exporter).run()
 
     def _listen(self, runner: web.AppRunner) -> str:
         host, port = parse_listen(self._settings.listen)
@@ -130,6 +156,7 @@ class Daemon:
             "serving a simulated fleet" if self._simulated else "serving",
             url=url,
             contexts=len(self.first_specs),
+            **({"members": len(self._settings.members)} if self.hub else {}),
             version=__version__,
             decoder=self._settings.decoder,
             ijson_backend=IJSON_BACKEND,
@@ -161,7 +188,8 @@ class Daemon:
 
     def _status(self) -> str:
         """The line that `systemctl status` shows."""
-        states = Counter(context.state for context in self.fleet.state().contexts.values())
+        own = (context.state for context in self.fleet.state().contexts.values())
+        states = Counter(self.hub.members.states() if self.hub else own)
         counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         refusals = [
             f"; {what} reload failed, the old one stays in force: {printable(why)}"
@@ -185,7 +213,7 @@ async def serve(source: Source, *users: Callable[[Holding], Coroutine[Any, Any, 
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     loop.add_signal_handler(signal.SIGINT, stop.set)
     loop.add_signal_handler(signal.SIGHUP, daemon.request_reload)
-    tune_process(len(daemon.first_specs))
+    tune_process(daemon.servers)
     async with daemon.running(), asyncio.TaskGroup() as group:
         tasks = [group.create_task(user(daemon.own.holding)) for user in users]
         await stop.wait()

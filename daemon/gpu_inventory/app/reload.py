@@ -10,6 +10,7 @@ from gpu_inventory.config.settings import Auth, Settings, Team, parse_listen
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.context_specs import ContextSpec, kubeconfig_paths, make_specs
+from gpu_inventory.hub.hub import Hub
 from gpu_inventory.web.access import Access
 from gpu_inventory.web.metrics import Exporter
 from gpu_inventory.web.site import Site
@@ -48,6 +49,7 @@ class Reloader:
     settings: Settings
     stamp: object
     own: FleetBackend
+    hub: Hub | None
     site: Site
     exporter: Exporter
     certificates: Certificates | None
@@ -55,6 +57,11 @@ class Reloader:
     def __post_init__(self) -> None:
         self._listen = self.settings.listen
         self.refused: dict[str, str] = {}
+
+    async def apply(self, specs: list[ContextSpec]) -> None:
+        await self.own.fleet.apply(specs)
+        if self.hub:
+            await self.hub.members.apply(self.settings, has_own=bool(specs))
 
     async def reload_config(self) -> None:
         await self._attempt("config", self._config)
@@ -92,6 +99,10 @@ class Reloader:
             raise InputError("turning TLS on or off needs a restart", "tls")
         if settings.holds.store != self.settings.holds.store:
             raise InputError("changing the store of holds needs a restart", "holds")
+        if bool(settings.members) != bool(self.hub):
+            raise InputError("becoming a hub, or ceasing to be one, needs a restart", "members")
+        if settings.nats != self.settings.nats:
+            raise InputError("changing this needs a restart", "nats")
         if self.certificates and settings.tls:
             self.certificates.load(settings.tls)
         if settings.listen != self._listen:
@@ -103,13 +114,13 @@ class Reloader:
         self.site.access, self.exporter.options = access, settings.metrics
         self.own.holding.order = settings.holds.order
         self.refused.pop("kubeconfig", None)
-        await self.own.fleet.apply(specs)
+        await self.apply(specs)
         return True
 
     async def _kubeconfig(self) -> bool:
         specs = await asyncio.to_thread(self.source.specs, self.settings)
         self.site.note_settled()
-        await self.own.fleet.apply(specs)
+        await self.apply(specs)
         return True
 
     async def _certificate(self) -> bool:

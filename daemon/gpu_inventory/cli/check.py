@@ -16,7 +16,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red"}
 @click.option("--offline", is_flag=True, help="Stop after the config; read no kubeconfig.")
 def check(**flags: Any) -> int:
     """Check the config, then for each context: the connection, who we are, our permissions, the
-    accelerators found, and what looks wrong.
+    accelerators found, and what looks wrong. On a hub, it tries each member too.
 
     Exits 1 on a fault. Warnings alone exit 0.
     """
@@ -24,6 +24,7 @@ def check(**flags: Any) -> int:
     import asyncio
 
     from gpu_inventory.app.check import Finding, check_contexts, check_settings, check_store
+    from gpu_inventory.app.check_members import check_members
     from gpu_inventory.app.logs import configure_logs
     from gpu_inventory.fleet.context_specs import make_specs, store_spec
 
@@ -55,6 +56,9 @@ def check(**flags: Any) -> int:
             section(name, findings)
         if store := settings.holds.store:
             section("holds.store", await check_store(store_spec(settings, store), store.namespace))
+        if settings.members or settings.nats:
+            async for title, findings in check_members(settings):
+                section(title, findings)
 
     asyncio.run(report())
     counts = [plural(levels.count(level), level) for level in ("fault", "warning")]

@@ -38,6 +38,10 @@ def open_source(
 
         client = fixed_client(load_dump(flags["dumps"], settings.for_context(CONTEXT_NAME).rules))
         yield client, flags["context"] if is_typed("context") else ()
+    elif settings.members:
+        raise click.UsageError(
+            "That config is a hub's: start `gpu-inventory serve` with it, and give --server."
+        )
     else:
         from gpu_inventory.cli.direct import read_clusters
 

@@ -9,7 +9,10 @@ import prometheus_client as prometheus
 
 from gpu_inventory import __version__
 from gpu_inventory.config.settings import Metrics
+from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.fleet.backend import FleetBackend
+from gpu_inventory.hub.hub import Hub
+from gpu_inventory.hub.member_metrics import member_metrics
 from gpu_inventory.web.series import PREFIX, Scrape
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -19,8 +22,8 @@ _LAG_SAMPLE_SECONDS = 0.25
 
 
 class Exporter:
-    def __init__(self, own: FleetBackend, *, simulated: bool) -> None:
-        self._own = own
+    def __init__(self, own: FleetBackend, hub: Hub | None = None, *, simulated: bool) -> None:
+        self._own, self._hub = own, hub
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
@@ -70,11 +73,16 @@ class Exporter:
         finally:
             self._thread.shutdown(wait=False, cancel_futures=True)
 
+    async def of_member(self, name: str, *, compress: bool) -> bytes:
+        if not self._hub:
+            raise InputError("this daemon is not a hub, so it has no members", "member")
+        text = await member_metrics(self._hub.members, name)
+        return await asyncio.to_thread(gzip.compress, text, 1) if compress else text
+
     async def render(self, *, compress: bool) -> bytes:
-        fleet, holding = self._own.fleet, self._own.holding
-        for watcher in list(fleet.watchers.values()):
+        for watcher in list(self._own.fleet.watchers.values()):
             await watcher.survey_waiting_jobs()
-        scrape = Scrape(fleet, self.options, holding)
+        scrape = Scrape(self._own, self.options, self._hub)
 
         def work() -> bytes:
             parts = [prometheus.generate_latest(source) for source in (scrape, self._registry)]

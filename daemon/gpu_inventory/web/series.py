@@ -18,8 +18,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from gpu_inventory.api.bodies import Pending
-from gpu_inventory.api.inventory import headroom, missing, pending, rows
+from gpu_inventory.api.bodies import ContextEntry, Pending
+from gpu_inventory.api.inventory import context_entry
 from gpu_inventory.api.queues import queue_rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.config.settings import Metrics
@@ -28,12 +28,16 @@ from gpu_inventory.core.accounts.pending import asked_for
 from gpu_inventory.core.basics.records import Kind, RowKey
 from gpu_inventory.core.basics.status import State
 from gpu_inventory.core.basics.tallies import tally
+from gpu_inventory.core.basics.text import quoted
+from gpu_inventory.core.devices.naming import Naming
 from gpu_inventory.core.holds.registry import Outcome
 from gpu_inventory.core.waiting.durations import BUCKETS
 from gpu_inventory.core.waiting.jobs import Stage
+from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.context_watcher import ContextWatcher
-from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holds.holding import Holding
+from gpu_inventory.hub.hub import Hub
+from gpu_inventory.hub.members import Members
+from gpu_inventory.kube import clock
 
 PREFIX = "gpu_inventory_"
 UNITS: dict[Kind, str] = {"whole": "devices", "slice": "slices", "shared": "shares"}
@@ -105,6 +109,7 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "holds_total": ("Holds that have ended or were refused.", ("outcome",)),
     "holds_waiting": ("Requests for a hold that wait at this replica.", ()),
     "holds_store_up": ("0 while the store of holds cannot be read or written.", ()),
+    "member_up": ("1 while a hub hears the member.", ("member",)),
     "context_up": ("1 while the context is live.", ("context",)),
     "context_state": ("1 for the context's present state.", ("context", "state")),
     "context_last_confirmed_timestamp_seconds": ("When the view was last confirmed.", ("context",)),
@@ -116,8 +121,9 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
 
 
 class Scrape(Collector):
-    def __init__(self, fleet: Fleet, options: Metrics, holding: Holding) -> None:
-        waiters = fleet.state().hold_waiters
+    def __init__(self, own: FleetBackend, options: Metrics, hub: Hub | None = None) -> None:
+        fleet, holding = own.fleet, own.holding
+        waiters = [*fleet.state().hold_waiters, *(hub.jobs.waiters if hub else ())]
         self._samples: dict[str, list[tuple[tuple[str, ...], float]]] = {
             name: [] for name in FAMILIES
         }
@@ -131,22 +137,58 @@ class Scrape(Collector):
         if holding.store:
             self._add("holds_store_up", holding.store.is_up)
         for watcher in fleet.watchers.values():
-            self._add_health(watcher)
-            if watcher.context.state in ("live", "partial"):
-                self._add_counts(watcher.context, options)
-                self._add_limits(watcher.context)
+            context = watcher.context
+            if hub and len(hub.members.directory.offers.get(context.name, ())) > 1:
+                continue
+            self._add_entry(context_entry(context), context.ledger.naming)
+            self._add_counters(watcher)
+            if context.state in ("live", "partial"):
+                self._add_counts(context, options)
+                self._add_queues(context)
+        if hub:
+            self._add_members(hub.members)
 
     def _add(self, name: str, value: float, *labels: str) -> None:
         self._samples[name].append((labels, value))
 
-    def _add_health(self, watcher: ContextWatcher) -> None:
-        context, name = watcher.context, watcher.context.name
-        self._add("context_up", context.state == "live", name)
+    def _add_members(self, members: Members) -> None:
+        for name, member in members.by_name.items():
+            if name:
+                self._add("member_up", member.is_up(clock.now()), name)
+        for name, entry in members.select().entries.items():
+            if members.directory.offers[name] != [members.by_name.get(None)]:
+                self._add_entry(entry, members.blank.ledger.naming)
+
+    def _add_entry(self, entry: ContextEntry, naming: Naming) -> None:
+        """What `/v1/inventory` has of a context, which is all that a hub knows of a member's."""
+        name = entry.name
+        self._add("context_up", entry.state == "live", name)
         for state in get_args(State):
-            self._add("context_state", context.state == state, name, state)
-        if context.age_seconds is not None:
-            confirmed_at = round(time.time() - context.age_seconds, 2)
+            self._add("context_state", entry.state == state, name, state)
+        if entry.age_seconds is not None:
+            confirmed_at = round(time.time() - entry.age_seconds, 1)
             self._add("context_last_confirmed_timestamp_seconds", confirmed_at, name)
+        if entry.state not in ("live", "partial"):
+            return
+        for row in entry.accelerators:
+            for count in _ROW_COUNTS:
+                if (value := getattr(row, count)) is not None:
+                    self._add(f"{count}_{UNITS[row.kind]}", value, name, row.model, row.resource)
+        for more in entry.headroom:
+            most = float("inf") if more.count is None else more.count
+            self._add(f"headroom_{UNITS[more.kind]}", most, name, more.model, more.resource)
+        for lacking in entry.missing:
+            self._add("missing_nodes", lacking.nodes, name, lacking.model)
+        if entry.pending is not None:
+            none = {row.resource: Pending(row.resource, 0, 0) for row in entry.accelerators}
+            for resource, asked in (none | {p.resource: p for p in entry.pending}).items():
+                kinds = (row.kind for row in entry.accelerators if row.resource == resource)
+                unit = UNITS[naming.kind_of(resource, kinds)]
+                self._add(f"pending_{unit}", asked.count, name, resource)
+                self._add(f"gated_{unit}", asked.gated, name, resource)
+
+    def _add_counters(self, watcher: ContextWatcher) -> None:
+        name = watcher.context.name
         for resource, counters in watcher.counters.items():
             self._add("watch_events_total", counters.events, name, resource)
             self._add("drift_total", counters.drift, name, resource)
@@ -158,19 +200,10 @@ class Scrape(Collector):
 
     def _add_counts(self, context: ContextState, options: Metrics) -> None:
         name, view = context.name, context.ledger.view
-        for row in rows(context):
-            for count in _ROW_COUNTS:
-                if (value := getattr(row, count)) is not None:
-                    self._add(f"{count}_{UNITS[row.kind]}", value, name, row.model, row.resource)
         if options.per_node:
             self._nodes.append((context, context.usage_known, list(view.nodes.values())))
         if not context.usage_known:
             return
-        waiting = {row.resource: Pending(row.resource, 0, 0) for row in rows(context)}
-        for resource, entry in (waiting | {p.resource: p for p in pending(context)}).items():
-            unit = UNITS[context.ledger.kind_of(resource)]
-            self._add(f"pending_{unit}", entry.count, name, resource)
-            self._add(f"gated_{unit}", entry.gated, name, resource)
         refusing = context.refusing
         self._add("disagreements", context.audit.pods, name, "scheduler")
         self._add("disagreements", len(refusing.doubts) if refusing else 0, name, "kubelet")
@@ -230,13 +263,8 @@ class Scrape(Collector):
                     f"label_used_{UNITS[kind]}", used, context.name, model, resource, label, value
                 )
 
-    def _add_limits(self, context: ContextState) -> None:
+    def _add_queues(self, context: ContextState) -> None:
         name = context.name
-        for row in headroom(context):
-            count = float("inf") if row.count is None else row.count
-            self._add(f"headroom_{UNITS[row.kind]}", count, name, row.model, row.resource)
-        for lacking in missing(context):
-            self._add("missing_nodes", lacking.nodes, name, lacking.model)
         waiting = {}
         for entry in queue_rows(context):
             queue = f"{entry.namespace}/{entry.name}" if entry.namespace else entry.name
@@ -293,6 +321,5 @@ class Scrape(Collector):
 
 @lru_cache(maxsize=16384)
 def _node_labels(context: str, node: str, key: RowKey) -> str:
-    values = (context, key.model, node, key.resource)
-    escaped = (v.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for v in values)
-    return '{{context="{}",model="{}",node="{}",resource="{}"}}'.format(*escaped)
+    values = map(quoted, (context, key.model, node, key.resource))
+    return "{{context={},model={},node={},resource={}}}".format(*values)

@@ -166,10 +166,11 @@ class Site:
         headers = {"Content-Type": metrics.CONTENT_TYPE} | (
             {"Content-Encoding": "gzip"} if compress else {}
         )
-        return web.Response(
-            body=await self._exporter.render(compress=compress),
-            headers=headers,
-        )
+        if member := request.query.get("member"):
+            body = await self._exporter.of_member(member, compress=compress)
+        else:
+            body = await self._exporter.render(compress=compress)
+        return web.Response(body=body, headers=headers)
 
     async def _openapi(self, request: web.Request) -> web.Response:
         return web.Response(body=openapi.document(), content_type="application/json")

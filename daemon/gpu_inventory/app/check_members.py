@@ -1,0 +1,87 @@
+"""`gpu-inventory check` for a hub's members, and for NATS."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+from gpu_inventory.api.calls import Call, Refusal
+from gpu_inventory.app.check import Finding
+from gpu_inventory.app.remotes import nats_connection
+from gpu_inventory.config.settings import Settings
+from gpu_inventory.core.basics.errors import listing
+from gpu_inventory.fleet.tasks import stop_tasks
+from gpu_inventory.hub.member import Member
+from gpu_inventory.hub.members import Members
+from gpu_inventory.remote.errors import RemoteError
+
+if TYPE_CHECKING:
+    from gpu_inventory.remote.nats import NatsConnection
+
+_SECONDS = 5
+
+
+async def check_members(settings: Settings) -> AsyncIterator[tuple[str, list[Finding]]]:
+    nats = nats_connection(settings)
+    connecting = [asyncio.create_task(nats.run())] if nats else []
+    try:
+        if nats and settings.nats:
+            yield "nats", await _check_nats(nats, settings.nats.member)
+        async with Members(nats) as members:
+            await members.apply(settings)
+            while not all(each.inventory or each.trouble for each in members.by_name.values()):
+                await members.changed(members.changes, 1)
+            listed = list(members.by_name.values())
+            found = await asyncio.gather(*(_check_member(members, each) for each in listed))
+        for member, findings in zip(listed, found, strict=True):
+            yield f"member {member.name}", findings
+    finally:
+        await stop_tasks(connecting)
+
+
+async def _check_nats(nats: "NatsConnection", member: str) -> list[Finding]:
+    from gpu_inventory.hub.over_nats import Subjects
+
+    async def ignore(message: object) -> None:
+        pass
+
+    subjects = Subjects(member)
+    try:
+        await nats.confirm()
+        if member:
+            # In a queue group of its own, so that it takes no request from a running daemon.
+            await nats.subscribe(subjects.request, ignore, queue="check")
+            await nats.publish(subjects.changed, b"")
+            await nats.publish(f"{subjects.replies}check.check", b"")
+            await nats.confirm()
+    except RemoteError as error:
+        return [Finding("fault", f"{error.reason}: {error}")]
+    findings = [Finding("ok", f"connected to {nats.where}")]
+    return findings + [Finding("ok", f"may answer as the member {member}")] * bool(member)
+
+
+async def _check_member(members: Members, member: Member) -> list[Finding]:
+    if member.trouble:
+        return [Finding("fault", f"{member.trouble.reason}: {member.trouble.detail}")]
+    findings = []
+    for entry in members.select().entries.values():
+        if entry.name not in member.contexts:
+            continue
+        if entry.state == "live":
+            models = listing({row.model for row in entry.accelerators})
+            findings.append(Finding("ok", f"{entry.name} is live; its models: {models}"))
+        elif entry.error and entry.error.reason == "duplicate_context":
+            findings.append(Finding("fault", f"{entry.name}: {entry.error.detail}"))
+        else:
+            remedy = "run `gpu-inventory check` on the member"
+            findings.append(Finding("warning", f"{entry.name} is {entry.state}", remedy))
+    return [*findings, await _check_holds(member)]
+
+
+async def _check_holds(member: Member) -> Finding:
+    """Ending a hold that never was changes nothing, and needs the same right as making one."""
+    try:
+        await member.send(Call("DELETE", f"/v1/holds/{secrets.token_hex(12)}"), _SECONDS)
+    except (RemoteError, Refusal) as error:
+        return Finding("warning", "it grants this hub no holds", str(error))
+    return Finding("ok", "it grants this hub holds")
