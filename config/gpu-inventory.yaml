@@ -68,3 +68,11 @@ auth:
 
 # Renewed files are picked up by themselves.
 # tls: {cert_file: tls.crt, key_file: tls.key}
+
+# A hub answers for other daemons, and watches only the contexts that `contexts` names.
+# members:
+# - {name: eu, url: "https://gpus.eu.example.com", token_file: eu.token, ca_file: ca.crt, contexts: ["prod-*"]}
+# - {name: lab}  # Without url: through NATS.
+
+# For a hub; or, with `member`, for a daemon that dials out to answer one. Also token_file and ca_file.
+# nats: {url: "tls://nats.example.com:4222", credentials_file: own.creds, member: edge, holds: false}

@@ -8,6 +8,7 @@ import msgspec
 import yaml
 
 from gpu_inventory.config.settings import Settings
+from gpu_inventory.core.basics.validation import DNS_LABEL
 
 CHART = Path(__file__).parents[1] / "config/helm/gpu-inventory"
 
@@ -47,6 +48,21 @@ _SPECIAL: dict[str, Any] = {
         )
         | {"required": ["name", "existingSecret", "namespaces"]},
     },
+    "members": {
+        "type": "array",
+        "items": _closed(
+            {
+                "name": {"type": "string", "pattern": DNS_LABEL, "maxLength": 63},
+                "url": {"type": "string", "pattern": "^https?://"},
+                "tokenSecret": {"type": "string"},
+                "caSecret": {"type": "string"},
+                "contexts": {"type": "array", "items": {"type": "string"}},
+            }
+        )
+        | {"required": ["name"]},
+    },
+    "nats.url": {"type": "string", "pattern": "^((tls|nats)://.+)?$"},
+    "nats.member": {"type": "string", "pattern": f"^$|{DNS_LABEL}", "maxLength": 63},
     "logLevel": {"enum": ["debug", "info", "warning", "error"]},
     "resources": _closed({"requests": _AMOUNTS, "limits": _AMOUNTS}),
     "affinity": _OPEN,

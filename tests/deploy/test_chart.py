@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -354,3 +355,26 @@ def test_the_docs_lead_from_helm_install_to_a_first_job(own_plane, tmp_path):
         printed = run("/bin/sh", "-c", submit, env=caller, cwd=tmp_path).stdout
     assert printed == "job.batch/j created in prod\n"
     assert len(plane.items("/apis/batch/v1/namespaces/research/jobs")) == 1
+
+
+def test_the_values_of_the_docs_make_a_hub_and_a_member_that_dials_out(plane):
+    page = (ROOT / "docs/hub.md").read_text().partition("## With Helm")[2]
+    hub, member = (render(**yaml.safe_load(block)) for block in re.findall(r"```yaml([^`]+)", page))
+    settings = []
+    for objects in (hub, member):
+        apply_strictly(plane, objects, "restricted")
+        written = yaml.safe_load(only(objects, "ConfigMap")["data"]["config.yaml"])
+        settings.append(convert(written, Settings))
+        volumes = only(objects, "Deployment")["spec"]["template"]["spec"]["volumes"]
+        (remote,) = (volume for volume in volumes if volume["name"] == "remote")
+        mounted = {each["secret"]["items"][0]["path"] for each in remote["projected"]["sources"]}
+        assert mounted == set(re.findall(r"/etc/gpu-inventory/remote/([^']+)", str(written)))
+
+    assert [each.name for each in settings[0].members] == ["eu", "lab"]
+    assert not (settings[0].contexts or settings[0].holds.store)
+    assert not [raw for raw in hub if "Role" in raw["kind"]]
+    assert (settings[1].nats.member, settings[1].nats.holds) == ("lab", True)
+    policy = only(member, "NetworkPolicy")["spec"]
+    assert "ingress" not in policy and policy["policyTypes"] == ["Ingress", "Egress"]
+    replicas = render(replicaCount=2, nats={"url": "nats://n", "member": "lab", "holds": True})
+    assert "store:" in only(replicas, "ConfigMap")["data"]["config.yaml"]

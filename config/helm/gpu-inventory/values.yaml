@@ -13,13 +13,26 @@ replicaCount: 1
 
 # The name of the cluster that the chart is installed in.
 inClusterName: in-cluster
-# false: watch only the clusters in `kubeconfig`, with no rights in this one.
+# false: watch only the clusters in `kubeconfig`, or answer only for `members`, with no rights here.
 watchInCluster: true
 
 # Other clusters. Give one of the two. A changed Secret applies without a restart.
 kubeconfig:
   existingSecret: ""  # With the key `kubeconfig`.
   content: ""         # --set-file kubeconfig.content=PATH
+
+# Makes this a hub (docs/hub.md). One without `url` is reached through NATS. Its `tokenSecret` has
+# the key `token`, and its `caSecret` the key `ca.crt`.
+# - {name: eu, url: "https://gpus.eu.example.com", tokenSecret: eu-token, contexts: ["prod-*"]}
+members: []
+
+nats:
+  url: ""
+  credentialsSecret: ""  # With the key `creds`.
+  tokenSecret: ""        # With the key `token`.
+  caSecret: ""           # With the key `ca.crt`.
+  member: ""             # The name under which this release answers a hub.
+  holds: false           # Whether it grants that hub holds.
 
 # Keys of the daemon's config file, except those that the chart sets itself:
 # listen, kubeconfig, in_cluster_name, auth and tls.
@@ -78,6 +91,7 @@ podDisruptionBudget:
 # Who may reach the pods, on their one port. Traffic to the clusters stays open without `egress`.
 networkPolicy:
   enabled: false
+  ingress: true  # false admits nobody, for a member that only dials out.
   from: []    # NetworkPolicy peers. Empty admits this namespace alone.
   egress: []  # NetworkPolicy egress rules.
 

@@ -44,12 +44,49 @@ annotations:
 {{- end }}
 {{- end }}
 
+{{/* Not empty for a hub that watches no cluster itself. */}}
+{{- define "gpu-inventory.isOnlyHub" -}}
+{{- if and (or .Values.members (.Values.config).members) (not (or .Values.watchInCluster .Values.kubeconfig.content .Values.kubeconfig.existingSecret)) }}true{{ end }}
+{{- end }}
+
+{{/* The Secrets of the members and of NATS, as the sources of one projected volume. */}}
+{{- define "gpu-inventory.remoteSecrets" -}}
+{{- $owners := dict "nats" (.Values.nats | default dict) }}
+{{- range .Values.members }}
+{{- $_ := set $owners (printf "members/%s" .name) . }}
+{{- end }}
+{{- range $folder, $owner := $owners }}
+{{- range $value, $key := dict "tokenSecret" "token" "caSecret" "ca.crt" "credentialsSecret" "creds" }}
+{{- with get $owner $value }}
+{{- /* One member's missing Secret must not keep the hub from the others. */}}
+- secret: {name: {{ . | quote }}, optional: {{ ne $folder "nats" }}, items: [{key: {{ $key }}, path: {{ $folder }}/{{ $key }}}]}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A member's or NATS's entry in the config. Takes values and folder. */}}
+{{- define "gpu-inventory.remote" -}}
+{{- $files := dict "tokenSecret" (list "token_file" "token") "caSecret" (list "ca_file" "ca.crt") "credentialsSecret" (list "credentials_file" "creds") }}
+{{- $entry := dict }}
+{{- range $name, $value := .values }}
+{{- if and $value (hasKey $files $name) }}
+{{- $_ := set $entry (first (get $files $name)) (printf "/etc/gpu-inventory/remote/%s/%s" $.folder (last (get $files $name))) }}
+{{- else if $value }}
+{{- $_ := set $entry $name $value }}
+{{- end }}
+{{- end }}
+{{- toYaml $entry }}
+{{- end }}
+
 {{/* The namespace of this cluster where the holds are stored, or empty. */}}
 {{- define "gpu-inventory.storeNamespace" -}}
 {{- $given := ((.Values.config).holds).store }}
 {{- if $given }}
 {{- ternary $given.namespace "" (eq $given.context .Values.inClusterName) }}
-{{- else if and (or (include "gpu-inventory.holdSecret" .) .Values.auth.teams) (gt (int .Values.replicaCount) 1) }}
+{{- else if include "gpu-inventory.isOnlyHub" . }}
+{{- /* Its members keep the holds. */}}
+{{- else if and (or (include "gpu-inventory.holdSecret" .) .Values.auth.teams (.Values.nats).holds ((.Values.config).nats).holds) (gt (int .Values.replicaCount) 1) }}
 {{- .Release.Namespace }}
 {{- end }}
 {{- end }}
@@ -62,8 +99,8 @@ annotations:
 {{- include "gpu-inventory.name" . }}-kubeconfig
 {{- else if .Values.kubeconfig.existingSecret }}
 {{- .Values.kubeconfig.existingSecret }}
-{{- else if not .Values.watchInCluster }}
-{{- fail "kubeconfig: with watchInCluster false there is nothing to watch; give existingSecret or content" }}
+{{- else if not (or .Values.watchInCluster (include "gpu-inventory.isOnlyHub" .)) }}
+{{- fail "kubeconfig: with watchInCluster false there is nothing to watch; give existingSecret or content, or members" }}
 {{- end }}
 {{- end }}
 
@@ -94,6 +131,21 @@ annotations:
 {{- end }}
 {{- if include "gpu-inventory.kubeconfigSecret" . }}
 {{- $_ = set $config "kubeconfig" "/etc/gpu-inventory/clusters/kubeconfig" }}
+{{- end }}
+{{- range .Values.members }}
+{{- if not (or .url ($.Values.nats).url $config.nats) }}
+{{- fail (printf "members: give %s a url, or set nats.url" .name) }}
+{{- end }}
+{{- $entry := include "gpu-inventory.remote" (dict "values" . "folder" (printf "members/%s" .name)) | fromYaml }}
+{{- $_ = set $config "members" (append ($config.members | default list) $entry) }}
+{{- end }}
+{{- if (.Values.nats).url }}
+{{- $_ = set $config "nats" (include "gpu-inventory.remote" (dict "values" .Values.nats "folder" "nats") | fromYaml) }}
+{{- else if (.Values.nats).member }}
+{{- fail "nats.member: set nats.url too" }}
+{{- end }}
+{{- if include "gpu-inventory.isOnlyHub" . }}
+{{- $_ = unset $config "contexts" }}
 {{- end }}
 {{- toYaml $config }}
 {{- end }}

@@ -1,5 +1,6 @@
 {{- $kubeconfig := include "gpu-inventory.kubeconfigSecret" . }}
 {{- $holdSecret := include "gpu-inventory.holdSecret" . }}
+{{- $remoteSecrets := include "gpu-inventory.remoteSecrets" . | trim }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -90,6 +91,9 @@ spec:
             {{- if $kubeconfig }}
             - {name: clusters, mountPath: /etc/gpu-inventory/clusters, readOnly: true}
             {{- end }}
+            {{- if $remoteSecrets }}
+            - {name: remote, mountPath: /etc/gpu-inventory/remote, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -117,6 +121,12 @@ spec:
         {{- if $kubeconfig }}
         - name: clusters
           secret: {secretName: {{ $kubeconfig | quote }}}
+        {{- end }}
+        {{- with $remoteSecrets }}
+        - name: remote
+          projected:
+            sources:
+              {{- . | nindent 14 }}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -26,10 +26,12 @@ spec:
     matchLabels:
       {{- include "gpu-inventory.selector" . | nindent 6 }}
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  {{- if dig "ingress" true .Values.networkPolicy }}
   ingress:
     - ports: [{port: http}]
       from:
         {{- .Values.networkPolicy.from | default (list (dict "podSelector" dict)) | toYaml | nindent 8 }}
+  {{- end }}
   {{- with .Values.networkPolicy.egress }}
   egress:
     {{- toYaml . | nindent 4 }}
