@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import gpu_inventory
-from benchmarks import costly, dump, fits, loads, peers, racing, soak, trace, waiting
+from benchmarks import costly, dump, fits, hub, loads, peers, racing, soak, trace, waiting
 
 PARTS = {
     "peers": peers.run,
@@ -17,6 +17,7 @@ PARTS = {
     "fleet": loads.fleet,
     "dump": dump.run,
     "waiting": waiting.run,
+    "hub": hub.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
