@@ -118,8 +118,10 @@ def _fit(
     attempt.scenario = scenario_for(attempt, pod_sets)
     if workload.reserved:
         attempt.scenario = attempt.scenario.without_nodes(workload.reserved, _RESERVED)
+    closed_before = len(attempt.scenario.closed)
     result, victims, roomiest = search_avoiding(attempt, pod_sets, main, avoided)
     has_room = result.placement.fits
+    is_cautious = len(attempt.scenario.closed) > closed_before
     if workload.is_held and has_room and not victims:
         result = safest(attempt, result, main)
     sets = [set_fit(attempt, result, index) for index in range(len(pod_sets))]
@@ -153,7 +155,7 @@ def _fit(
     return Fit(
         fits=fits,
         max_replicas=max_replicas,
-        is_the_most=is_the_most and not attempt.doubts_of_a_no,
+        is_the_most=is_the_most and not (attempt.doubts_of_a_no or is_cautious),
         sets=sets,
         main=main,
         pending=pending,

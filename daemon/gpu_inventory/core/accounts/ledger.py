@@ -107,6 +107,10 @@ class Ledger:
             self.discovery[path] = answer
             self._changed()
 
+    def note_change(self) -> None:
+        """For something beside the stores on which answers rest."""
+        self._changed()
+
     def redraw_all(self) -> None:
         """Marks every node for a fresh view. An exception may have left the sums half updated."""
         self._view = View()

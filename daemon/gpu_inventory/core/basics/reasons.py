@@ -49,6 +49,7 @@ class Reason(_Documented):
         "It needs a node whose kubelet has refused a pod its devices.",
         _FIT,
     )
+    SICK_NODE = "sick_node", "It needs a node on which a monitor reports a fault.", _FIT
     NOT_PINNED = (
         "not_pinned",
         "A field of the request cannot be written into the pinned manifest.",
@@ -222,6 +223,11 @@ class Reason(_Documented):
         "A sharing scheduler's list of cards cannot be read.",
         _COUNTS,
     )
+    NO_READINGS = (
+        "no_readings",
+        "Prometheus has given no recent reading, so use and the exporters' health are not known.",
+        _COUNTS,
+    )
     DUPLICATE_NODES = "duplicate_nodes", "Two contexts show the same nodes.", _COUNTS
 
     UNKNOWN_CONTEXT = "unknown_context", "A name or glob matches no context.", _REQUEST
@@ -284,6 +290,7 @@ class NodeReason(_Documented):
         "The scheduler refuses a pod that we would place there.",
     )
     KUBELET_REFUSES = "kubelet_refuses", "Its kubelet has refused a pod its devices."
+    SICK = "sick", "A monitor reports a fault of its devices."
     POOL_INCOMPLETE = "pool_incomplete", "A ResourceSlice of its pool is missing."
     INSUFFICIENT = "insufficient", "It has too little of `resource`."
     MISSING_LABEL = "missing_label", "It lacks the label of `same`."

@@ -46,6 +46,13 @@ class Notice(Frozen, frozen=True):
     detail: str
 
 
+class Sickness(Frozen, frozen=True):
+    """A fault of a node's devices. Its `source` is `condition` or `exporter`."""
+
+    source: str
+    detail: str
+
+
 class Taint(Frozen, frozen=True):
     key: str
     value: str

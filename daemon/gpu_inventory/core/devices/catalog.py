@@ -76,6 +76,30 @@ class NodeLabel(Entry, frozen=True):
     values: str = ".*"
 
 
+class BusyMetric(Entry, frozen=True):
+    series: str
+    full: int
+    """Its value for a card that is busy all the time."""
+
+
+class FaultMetric(Entry, frozen=True):
+    series: str
+    when: str
+    means: str
+
+
+class Exporters(Entry, frozen=True):
+    busy: tuple[BusyMetric, ...]
+    faults: tuple[FaultMetric, ...]
+    namespace_labels: tuple[str, ...]
+    pod_labels: tuple[str, ...]
+    node_labels: tuple[str, ...]
+    not_a_node: str
+    card_labels: tuple[str, ...]
+    profile_label: str
+    fault_labels: tuple[str, ...]
+
+
 class CatalogData(Entry, frozen=True):
     not_devices: tuple[str, ...]
     not_shares: tuple[str, ...]
@@ -91,6 +115,9 @@ class CatalogData(Entry, frozen=True):
     models: dict[str, dict[str, CardRule]]
     instance_types: dict[str, Machine]
     doubtful_node_labels: dict[str, NodeLabel]
+    unhealthy_conditions: dict[str, tuple[str, ...]]
+    exporters: Exporters
+    mig_compute_units: dict[str, int]
     namespace_annotations: dict[str, Literal["node_selector", "unevaluated"]]
 
 

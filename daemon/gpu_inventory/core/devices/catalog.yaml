@@ -468,6 +468,72 @@ doubtful_node_labels:
     values: '(?!(1x1|1x1x1|2x2|2x2x1)$).*'
     why: a TPU slice may span several hosts, which a job needs all of
 
+# A node with one of these conditions is sick. By status, then by the monitor that sets it.
+unhealthy_conditions:
+  'True':
+    # NVIDIA's NVSentinel, which sets a condition for fatal events only.
+    - GpuMemWatch
+    - GpuThermalWatch
+    - GpuPcieWatch
+    - GpuPowerWatch
+    - GpuInforomWatch
+    - GpuSmWatch
+    - GpuNvlinkWatch
+    - GpuMcuWatch
+    - GpuPmuWatch
+    - GpuDriverWatch
+    - GpuTotalCountMismatch
+    - SysLogsXIDError
+    - SysLogsSXIDError
+    - SysLogsGPUFallenOff
+    - NVSwitchFatalError
+    - NVSwitchDown
+    # GKE's device plugin.
+    - XidCriticalError
+    # AKS's Node Problem Detector. Its pages spell the third in both ways.
+    - GPUMissing
+    - NVLinkStatusInactive
+    - XIDErrors
+    - GPUXIDErrors
+    - IBLinkFlapping
+    - GPUClockThrottling
+    - UnhealthyNvidiaDevicePlugin
+  'False':
+    # EKS's node monitoring agent.
+    - AcceleratedHardwareReady
+
+# What dcgm-exporter and AMD's device-metrics-exporter report. Each `series` is a list of PromQL matchers.
+exporters:
+  busy:
+    # Under MIG the first is absent or 0, whatever runs.
+    - {series: '__name__="DCGM_FI_DEV_GPU_UTIL", GPU_I_ID=""', full: 100}
+    - {series: '__name__="DCGM_FI_PROF_GR_ENGINE_ACTIVE"', full: 1}
+    # Only a card's first partition has a value.
+    - {series: '__name__=~"(.+_)?gpu_gfx_activity", gpu_partition_id!~"[1-9].*"', full: 100}
+  # DCGM_FI_DEV_XID_ERRORS is left out: it keeps the last XID long after the card has recovered.
+  faults:
+    - {series: '__name__="DCGM_EXP_GPU_HEALTH_STATUS"', when: '>= 20', means: a health watch fails}
+    - {series: '__name__="DCGM_FI_DEV_ROW_REMAP_FAILURE"', when: '> 0', means: memory repair has failed}
+    - series: '__name__="DCGM_EXP_XID_ERRORS_COUNT", xid=~"46|48|62|64|74|79|95|110|119|120|136|140|143"'
+      when: '> 0'
+      means: a grave XID in the last minutes
+    - {series: '__name__=~"(.+_)?gpu_health"', when: '== 0', means: the exporter calls it unhealthy}
+  # The holder's namespace and name are the first of these that are set. Where Prometheus does not
+  # honour labels, `pod` is the exporter's own.
+  namespace_labels: [exported_namespace, pod_namespace, namespace]
+  pod_labels: [exported_pod, pod_name, pod]
+  node_labels: [Hostname, hostname, node, exported_node, kubernetes_node, nodename, node_name]
+  # Without NODE_NAME, the host is the exporter's pod.
+  not_a_node: '.*exporter.*'
+  card_labels: [UUID, uuid, gpu, GPU_I_ID, serial_number, gpu_id, gpu_partition_id]
+  profile_label: GPU_I_PROFILE
+  fault_labels: [gpu, gpu_id, health_watch, xid]
+
+# How many compute units MIG divides a card into.
+mig_compute_units:
+  '(A100|A800|H20|H100|H200|H800|GH200|G?B[123]00)(-\d+GB)?': 7
+  'A30|RTXPRO6000': 4
+
 # What admission adds to the pods of a namespace with one of these annotations. The plugins for the
 # unevaluated ones are off unless an administrator has turned them on.
 namespace_annotations:

@@ -38,6 +38,12 @@ class NodePool(Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f"allocatable {name}: {error}") from None
 
 
+class Condition(Struct, frozen=True, forbid_unknown_fields=True):
+    type: Name
+    status: Literal["True", "False", "Unknown"] | bool = "True"
+    """YAML reads an unquoted True as a boolean."""
+
+
 class Rules(Struct, frozen=True, forbid_unknown_fields=True):
     tolerations: tuple[Toleration, ...] = ()
     node_selector: dict[str, str] = {}
@@ -48,4 +54,5 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
     pod_labels: tuple[Name, ...] = ()
     expect_system_pods: bool = True
     node_pools: tuple[NodePool, ...] = ()
+    unhealthy_conditions: tuple[Condition, ...] = ()
     display_name: Annotated[str, Meta(max_length=100)] = ""

@@ -2,17 +2,29 @@
 
 from collections.abc import Sequence
 
+from gpu_inventory.core.accounts.sickness import SickNodes
+from gpu_inventory.core.basics.reasons import NodeReason, Reason
 from gpu_inventory.core.basics.records import Frozen, Notice
 from gpu_inventory.core.basics.rejections import Rejection
 from gpu_inventory.core.placement.preemption import Preempting, search_with_evictions
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
+_SICK = Rejection(NodeReason.SICK, "is sick", "are sick", "sick")
+
 
 class Avoided(Frozen, frozen=True):
     why: Rejection
     doubts: tuple[tuple[Notice, frozenset[str]], ...]
     """Each with the nodes that it is about."""
+
+
+def avoiding_sick(sick: SickNodes) -> Avoided | None:
+    doubts = tuple(
+        (Notice(Reason.SICK_NODE, f"node {name} is sick: {faults[0].detail}"), frozenset([name]))
+        for name, faults in sick.items()
+    )
+    return Avoided(_SICK, doubts) if doubts else None
 
 
 def search_avoiding(

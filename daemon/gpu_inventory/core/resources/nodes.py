@@ -1,10 +1,11 @@
 """Nodes."""
 
 import re
+from collections.abc import Iterator
 
 from gpu_inventory.core.basics.fields import unevaluated
 from gpu_inventory.core.basics.reasons import Reason
-from gpu_inventory.core.basics.records import Frozen, Model, Notice, Pairs, Raw, Taint
+from gpu_inventory.core.basics.records import Frozen, Model, Notice, Pairs, Raw, Sickness, Taint
 from gpu_inventory.core.basics.selectors import HARD_EFFECTS, tolerated
 from gpu_inventory.core.basics.tallies import tally
 from gpu_inventory.core.devices.naming import Naming, Offer
@@ -46,6 +47,7 @@ class Node(Frozen, frozen=True, kw_only=True):
     doubts: tuple[Notice, ...]
     """Why a fit on it is not exact, although its counts are right."""
     kubelet_version: str
+    sick: tuple[Sickness, ...] = ()
 
 
 class NodeStore(Store[Node]):
@@ -53,9 +55,14 @@ class NodeStore(Store[Node]):
         super().__init__()
         self.running_system_pods = 0
         self.kubelet_versions: dict[str, int] = {}
+        self.sick: dict[str, tuple[Sickness, ...]] = {}
 
     def _index(self, key: str, record: Node, sign: int) -> None:
         tally(self.kubelet_versions, record.kubelet_version, sign)
+        if record.sick and sign > 0:
+            self.sick[key] = record.sick
+        elif record.sick:
+            del self.sick[key]
         if record.runs_system_pods:
             self.running_system_pods += sign
 
@@ -114,7 +121,16 @@ def _reduce(raw: Raw, reading: Reading) -> Node | None:
             if key in labels and re.fullmatch(rule.values, labels[key])
         ),
         kubelet_version=kubelet_version,
+        sick=tuple(_sickness(status, reading)),
     )
+
+
+def _sickness(status: Raw, reading: Reading) -> Iterator[Sickness]:
+    for each in status.get("conditions") or ():
+        type_, state = str(each.get("type")), str(each.get("status"))
+        if (type_, state) in reading.unhealthy_conditions:
+            said = values.message(each.get("message") or each.get("reason"))
+            yield Sickness("condition", f"{type_} is {state}" + f": {said}" * bool(said))
 
 
 def _registered_cards(

@@ -46,6 +46,11 @@ class Reading:
     def __init__(self, naming: Naming, rules: Rules) -> None:
         self.naming = naming
         self.rules = rules
+        built_in = naming.catalog.data.unhealthy_conditions
+        self.unhealthy_conditions = frozenset(
+            [(type_, status) for status, types in built_in.items() for type_ in types]
+            + [(each.type, str(each.status)) for each in rules.unhealthy_conditions]
+        )
         self._cached = lru_cache(maxsize=4096)(self._accelerators)
 
     def accelerators(self, requests: Requests) -> Requests:
