@@ -32,6 +32,10 @@ READS = [
     "/v1/usage?by=label:team",
     "/v1/usage?by=nothing",
     "/v1/queues",
+    "/v1/idle",
+    "/v1/domains?label=kubernetes.io/hostname",
+    "/v1/domains?label=a b",
+    "/v1/nodes?selector=kubernetes.io/hostname in (a0,lab1)",
     "/v1/waiting",
     "/v1/waiting?model=nothing",
     "/v1/why?name=waits",
@@ -71,6 +75,7 @@ def comparable(body):
         return [comparable(each) for each in body]
     if isinstance(body, dict):
         own = ("revision", "age_seconds", "member", "hubs")
+        body = body | {"warnings": sorted(map(str, body.get("warnings", ())))}
         return {key: comparable(value) for key, value in body.items() if key not in own}
     return body
 

@@ -50,6 +50,7 @@ async def test_a_golden_scrape(served, store):
         "largest_free_devices": (2, *row),
         "stranded_devices": (0, *row),
         "held_devices": (0, *row),
+        "sick_devices": (0, *row),
         "pending_devices": (0, "a", GPU),
         "gated_devices": (0, "a", GPU),
         "namespace_used_devices": (6, *row, "default"),

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from gpu_inventory.core.accounts.sheet import Cause
-from gpu_inventory.core.basics.records import Kind, Notice, Taint
+from gpu_inventory.core.basics.records import Kind, Notice, Sickness, Taint
 from gpu_inventory.core.basics.status import Failure, State
 from gpu_inventory.core.resources.owners import Owner
 from gpu_inventory.core.resources.pod_records import Waiting
@@ -35,13 +35,17 @@ class Row(Struct):
 
 
 class ContextRow(Row):
+    """`sick` is the part of `free` that is on sick nodes."""
+
     nodes: int
     largest_free: int | None
+    sick: int | None = None
 
 
 class NodeRow(Row):
     product: str | None
     unavailable_reason: Cause | None
+    sick: int | None = None
 
 
 class Total(Struct):
@@ -58,6 +62,7 @@ class Total(Struct):
     stranded: int = 0
     held: int = 0
     memory_gb: float | None = None
+    sick: int | None = None
 
 
 class Pending(Struct):
@@ -153,6 +158,7 @@ class NodeEntry(Struct):
     memory_bytes: Amounts
     accelerators: list[NodeRow]
     missing: str | None
+    sick: tuple[Sickness, ...] | None = None
 
 
 class Nodes(Page):
@@ -211,6 +217,41 @@ class UsageEntry(Struct):
 
 class Usage(Listing):
     usage: list[UsageEntry]
+
+
+class IdleEntry(Struct):
+    """`kind` and `name` are those of the job, or of a pod that has no owner."""
+
+    context: str
+    namespace: str
+    kind: str
+    name: str
+    model: str
+    count: int
+
+
+class Idle(Listing):
+    """`unknown` counts the held devices with too little data, which are never called idle."""
+
+    idle: list[IdleEntry]
+    unknown: int
+
+
+class Domain(Struct):
+    """One model on the nodes with one value of a label. `value` is null for those without it."""
+
+    context: str
+    value: str | None
+    model: str
+    kind: Kind
+    free: int | None = 0
+    allocatable: int = 0
+    nodes: int = 0
+    sick: int | None = 0
+
+
+class Domains(Listing):
+    domains: list[Domain]
 
 
 class QueueEntry(Struct, kw_only=True):

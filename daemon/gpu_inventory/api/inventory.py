@@ -19,6 +19,7 @@ from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.accounts.notices import ledger_notices
 from gpu_inventory.core.accounts.pending import asked_for
 from gpu_inventory.core.accounts.sheet import Account
+from gpu_inventory.core.accounts.sickness import free_on_sick
 from gpu_inventory.core.accounts.view import Row, View
 from gpu_inventory.core.basics.errors import listing
 from gpu_inventory.core.basics.reasons import Reason
@@ -86,6 +87,7 @@ def held_account(held_nodes: View, node: str, key: RowKey) -> Account | None:
 def rows(context: ContextState) -> list[ContextRow]:
     def compute() -> list[ContextRow]:
         known, held = context.usage_known, context.kept.held_nodes().rows
+        sick = free_on_sick(context.ledger, context.sick)
         found = [
             ContextRow(
                 *key,
@@ -95,6 +97,7 @@ def rows(context: ContextState) -> list[ContextRow]:
                 row.model.memory_gb,
                 len(row.members),
                 max(row.nodes_by_free) if known else None,
+                sick.get(key, 0) if known else None,
             )
             for key, row in context.ledger.view.rows.items()
             if known or row.capacity
@@ -131,7 +134,7 @@ def context_notices(context: ContextState) -> list[Notice]:
     compute = partial(ledger_notices, context.ledger, usage_known=context.usage_known)
     own = context.cached("notices", compute) if context.has_view else []
     audited = [doubt for each in context.avoided for doubt, _ in each.doubts[:_MOST_AUDITED]]
-    return [*context.notices, *own, *audited]
+    return [*context.notices, *own, *audited, *filter(None, [context.no_readings])]
 
 
 def of_models(entry: ContextEntry, models: Sequence[str], naming: Naming) -> ContextEntry:
@@ -183,7 +186,7 @@ def _totals(
 
     def add(source: Account | Row, held: Account | Row | None, sign: int) -> None:
         key = (source.model.name, source.model.kind)
-        total = totals.get(key) or totals.setdefault(key, Total(*key))
+        total = totals.get(key) or totals.setdefault(key, Total(*key, sick=0))
         total.capacity += sign * source.capacity
         total.allocatable += sign * source.allocatable
         total.used += sign * source.used
@@ -205,6 +208,11 @@ def _totals(
             for account in view.nodes[name].accounts:
                 if account.key in chosen:
                     add(account, held_account(held_nodes, name, account.key), -1)
+        sick = context.sick.keys() - repeats.get(context.name, ())
+        for key, free in free_on_sick(context.ledger, sick).items():
+            if key in chosen:
+                total = totals[key.model, key.kind]
+                total.sick = (total.sick or 0) + free
     return in_order(totals.values())
 
 

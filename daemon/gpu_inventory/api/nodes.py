@@ -6,6 +6,8 @@ from gpu_inventory.api.listings import SortKey, head, page
 from gpu_inventory.api.queries import NodesQuery
 from gpu_inventory.api.state import ContextState, FleetState
 from gpu_inventory.core.accounts.node_view import NodeView
+from gpu_inventory.core.basics.selector_text import parse_selector
+from gpu_inventory.core.basics.selectors import satisfies
 
 
 def nodes(fleet_state: FleetState, query: NodesQuery) -> bodies.Nodes:
@@ -13,8 +15,10 @@ def nodes(fleet_state: FleetState, query: NodesQuery) -> bodies.Nodes:
         return context.cached("nodes", lambda: [(n,) for n in sorted(context.ledger.view.nodes)])
 
     def entry(context: ContextState, key: SortKey) -> bodies.NodeEntry | None:
-        return _node(context, context.ledger.view.nodes[key[0]], query)
+        view = context.ledger.view.nodes[key[0]]
+        return _node(context, view, query) if satisfies(view.node.labels, selector) else None
 
+    selector = parse_selector(query.selector or "", "selector")
     selection = fleet_state.select(query.context)
     found, token = page([c for c in selection.contexts if c.has_view], query, keys, entry)
     return bodies.Nodes(*head(fleet_state, selection, query), found, next=token)
@@ -30,7 +34,7 @@ def _node(context: ContextState, view: NodeView, query: NodesQuery) -> bodies.No
     if query.min_free and not (known and any(a.free >= query.min_free for a in accounts)):
         return None
 
-    reasons = []
+    reasons, sick = [], context.sick.get(node.name, ())
     if node.cordoned:
         reasons.append(bodies.Reason("cordoned"))
     if not node.ready:
@@ -69,8 +73,10 @@ def _node(context: ContextState, view: NodeView, query: NodesQuery) -> bodies.No
                 a.model.memory_gb,
                 a.model.product,
                 a.cause if a.unavailable else None,
+                (a.free if sick else 0) if known else None,
             )
             for a in accounts
         ],
         view.missing,
+        sick,
     )

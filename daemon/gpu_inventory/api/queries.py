@@ -8,7 +8,9 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, ValidationError, inspect
 
+from gpu_inventory.core.accounts.readings import WINDOWS_SECONDS
 from gpu_inventory.core.basics.errors import InputError, suggest
+from gpu_inventory.core.basics.selector_text import check_label_key, parse_selector
 from gpu_inventory.core.basics.selectors import Toleration
 from gpu_inventory.core.basics.text import is_glob
 from gpu_inventory.core.basics.validation import convert
@@ -69,6 +71,10 @@ class PageQuery(InventoryQuery, frozen=True, rename={"after": "continue"}):
 class NodesQuery(PageQuery, frozen=True):
     min_free: Annotated[int, Meta(ge=0)] = 0
     all: bool = False
+    selector: Name | None = None
+
+    def __post_init__(self) -> None:
+        parse_selector(self.selector or "", "selector")
 
 
 class PodsQuery(PageQuery, frozen=True):
@@ -92,6 +98,22 @@ class NamespacesQuery(InventoryQuery, frozen=True):
 
 class UsageQuery(InventoryQuery, frozen=True):
     by: Name = "namespace"
+
+
+class IdleQuery(InventoryQuery, frozen=True):
+    namespace: Names = ()
+    for_seconds: int = 3600
+
+    def __post_init__(self) -> None:
+        if self.for_seconds not in WINDOWS_SECONDS:
+            raise InputError(f"give one of {', '.join(map(str, WINDOWS_SECONDS))}", "for_seconds")
+
+
+class DomainsQuery(InventoryQuery, frozen=True, kw_only=True):
+    label: Name
+
+    def __post_init__(self) -> None:
+        check_label_key(self.label, "label")
 
 
 class FitFields(Query, frozen=True):

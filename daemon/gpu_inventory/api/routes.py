@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from gpu_inventory.api import bodies, fit_bodies, queries
+from gpu_inventory.api.domains import domains
 from gpu_inventory.api.holds import holds
+from gpu_inventory.api.idle import idle
 from gpu_inventory.api.inventory import inventory
 from gpu_inventory.api.namespaces import namespaces
 from gpu_inventory.api.nodes import nodes
@@ -56,6 +58,12 @@ ROUTES = {
         "Use by namespace", queries.NamespacesQuery, bodies.Namespaces, namespaces
     ),
     "/v1/usage": Route("Who holds the devices", queries.UsageQuery, bodies.Usage, usage, usage),
+    "/v1/idle": Route(
+        "Who holds devices that do nothing", queries.IdleQuery, bodies.Idle, idle, idle
+    ),
+    "/v1/domains": Route(
+        "What is free, by a label of the nodes", queries.DomainsQuery, bodies.Domains, domains
+    ),
     "/v1/queues": Route(
         "Quotas and queues that limit accelerators",
         queries.ContextsQuery,

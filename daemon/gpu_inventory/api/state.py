@@ -11,15 +11,20 @@ from msgspec import UNSET, UnsetType
 
 from gpu_inventory.api.context_names import chosen_contexts, display_names
 from gpu_inventory.api.fit_bodies import Waiter
+from gpu_inventory.core.accounts.idle import Idleness, idleness
 from gpu_inventory.core.accounts.ledger import Ledger
+from gpu_inventory.core.accounts.readings import Readings
+from gpu_inventory.core.accounts.sickness import SickNodes, sick_nodes
 from gpu_inventory.core.audit import REFUSAL_SECONDS, Audit, refusing_nodes
+from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice
 from gpu_inventory.core.basics.status import Evidence, Failure, State
 from gpu_inventory.core.growth.cluster_autoscaler import is_status_old
 from gpu_inventory.core.growth.karpenter import KarpenterPools
 from gpu_inventory.core.growth.pools import SOURCES, Pools, has_autoscaler
 from gpu_inventory.core.holds.registry import HoldRegistry
-from gpu_inventory.core.placement.avoiding import Avoided
+from gpu_inventory.core.placement.avoiding import Avoided, avoiding_sick
+from gpu_inventory.core.resources.nodes import NODES
 from gpu_inventory.core.waiting.survey import Survey
 from gpu_inventory.core.waiting.tracker import Tracker
 from gpu_inventory.core.whatif.emptied import EmptiedScenario
@@ -60,6 +65,10 @@ class ContextState:
         """The time of asking. A dump has none, and no age."""
         self.notices: tuple[Notice, ...] = ()
         self.display_name: str | UnsetType = UNSET
+        self.has_prometheus = False
+        self.readings: Readings | None = None
+        self.no_readings: Notice | None = None
+        """Why there are none, or empty ones, although a Prometheus is configured."""
         self._memo = Memo()
         self._pools_memo = Memo()
         self._karpenter = KarpenterPools(ledger)
@@ -124,9 +133,31 @@ class ContextState:
             return None
         return refusing_nodes(self.ledger, self._refusals_since())
 
+    def set_readings(self, readings: Readings | None, trouble: str = "") -> None:
+        notice = Notice(Reason.NO_READINGS, trouble) if trouble else None
+        if readings is not self.readings or notice != self.no_readings:
+            self.readings, self.no_readings = readings, notice
+            self.ledger.note_change()
+
+    @property
+    def sick(self) -> SickNodes:
+        faults = self.readings.faults if self.readings else ()
+        if not (faults or self.ledger.stores[NODES].sick):
+            return {}
+        return self.cached("sick", lambda: sick_nodes(self.ledger, faults))
+
+    def idleness(self, for_seconds: int) -> Idleness:
+        taken_at = self.readings.taken_at if self.readings else time.time()
+        window = self.readings.windows[for_seconds] if self.readings else {}
+        started_by = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(taken_at - for_seconds))
+        return self.cached(
+            ("idle", for_seconds, started_by), lambda: idleness(self.ledger, window, started_by)
+        )
+
     @property
     def avoided(self) -> tuple[Avoided, ...]:
-        return tuple(filter(None, (self.audit.avoided, self.refusing)))
+        sick = self.cached("avoided", lambda: avoiding_sick(self.sick)) if self.sick else None
+        return tuple(filter(None, (self.audit.avoided, self.refusing, sick)))
 
     def keep_up(self) -> Iterator[None]:
         """A daemon's work between requests, with a pause after each piece."""

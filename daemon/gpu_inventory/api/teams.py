@@ -30,6 +30,7 @@ _MAY_NAME_OTHERS = {
     Reason.UNREADABLE_OBJECT,
     Reason.NOT_LIVE,
     Reason.HOLDS_STORE,
+    Reason.NO_READINGS,
     Reason.MEMBER_UNREACHABLE,
     Reason.MEMBER_REFUSED,
 }
@@ -76,9 +77,11 @@ class TeamView:
             bodies.ContextEntry: self._context,
             bodies.Inventory: lambda b: replace(b, contexts=list(map(self, b.contexts))),
             bodies.Nodes: replace,
+            bodies.Domains: replace,
             # These are narrowed before they are paged or summed: see `Route.for_team`.
             bodies.Pods: replace,
             bodies.Usage: replace,
+            bodies.Idle: replace,
             bodies.Queues: replace,
             WaitingJobs: replace,
             Why: lambda b: replace(b, waiting=list(map(self._explanation, b.waiting))),

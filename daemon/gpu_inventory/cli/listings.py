@@ -14,17 +14,20 @@ from gpu_inventory.cli.views import (
     model_names,
     notes,
     notices,
+    plural,
 )
 from gpu_inventory.client import types
 
 
 def caveats(body: Any) -> list[Line]:
     not_live = (c for c in body.get("contexts", ()) if c["state"] != "live")
-    return notices(body["warnings"]) + [alert(context) for context in not_live]
+    unjudged = f"too little data on {plural(body.get('unknown', 0), 'held device')}"
+    unknown = [line(("unknown: ", "yellow"), unjudged)] if body.get("unknown") else []
+    return unknown + notices(body["warnings"]) + [alert(context) for context in not_live]
 
 
 def _table(body: Any, headings: list[str], rows: list[list[Cell]], what: str) -> list[Line]:
-    nothing = f"No {what}." if body["complete"] else f"No {what} known."
+    nothing = f"No {what}." if body["complete"] and not body.get("unknown") else f"No {what} known."
     after = caveats(body)
     return (table(headings, rows) if rows else [line(nothing)]) + [[]] * bool(after) + after
 
@@ -78,12 +81,16 @@ def nodes(body: types.Nodes) -> list[Line]:
             f"taint {r['key']}" if r["reason"] == "taint" else r["reason"].replace("_", " ")
             for r in node["reasons"]
         ]
+        reasons += [f"sick: {fault['detail']}" for fault in node.get("sick") or ()]
         left = [_left(node["cpu_millis"], 1000), _left(node["memory_bytes"], 2**30, "Gi")]
         if (missing := node.get("missing")) and not node["accelerators"]:
             remark = ("missing", "red")
             rows.append([node["context"], node["name"], missing, "-", "-", "", *left, remark])
         for row, model in zip(node["accelerators"], model_names(node["accelerators"]), strict=True):
-            remarks = (", ".join(reasons + notes(row)), "yellow" if reasons else "")
+            remarks = (
+                ", ".join(reasons + notes(row, with_sick=False)),
+                "yellow" if reasons else "",
+            )
             rows.append(
                 [
                     node["context"],
@@ -199,6 +206,33 @@ def usage(body: types.Usage, by: str) -> list[Line]:
     ]
     headings = [by.removeprefix("label:").upper(), "MODEL", ">USED", ">PODS", ">OLDEST"]
     return _table(body, headings, rows, "accelerators in use")
+
+
+def domains(body: types.Domains, label: str) -> list[Line]:
+    live = {context["name"] for context in body["contexts"] if context["state"] == "live"}
+    rows: list[list[Cell]] = [
+        [
+            e["context"],
+            "(none)" if e["value"] is None else e["value"],
+            e["model"],
+            e["free"] if e["context"] in live else None,
+            e["allocatable"],
+            e["nodes"],
+            f"{e['sick']} sick" if e["sick"] else "",
+        ]
+        for e in body["domains"]
+    ]
+    headings = [label.rpartition("/")[2].upper(), "MODEL", ">FREE", ">OF", ">NODES", "NOTES"]
+    return _by_context(body, headings, rows, "nodes with accelerators")
+
+
+def idle(body: types.Idle, period: str) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [e["context"], e["namespace"], f"{e['kind']}/{e['name']}", e["model"], e["count"]]
+        for e in body["idle"]
+    ]
+    headings, what = ["NAMESPACE", "HOLDER", "MODEL", ">IDLE"], f"holders idle for {period}"
+    return _by_context(body, headings, rows, what)
 
 
 def queues(body: types.Queues) -> list[Line]:

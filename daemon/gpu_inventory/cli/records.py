@@ -11,8 +11,8 @@ from gpu_inventory.core.basics.text import printable
 
 _COUNTS = "model kind resource capacity allocatable used free unavailable stranded held memory_gb"
 _COLUMNS = {
-    "inventory": f"context state {_COUNTS} nodes largest_free",
-    "nodes": f"context state name schedulable {_COUNTS}",
+    "inventory": f"context state {_COUNTS} nodes largest_free sick",
+    "nodes": f"context state name schedulable {_COUNTS} sick",
     "pods": (
         "context state namespace name node model resource count phase owner created started reason"
     ),
@@ -22,6 +22,8 @@ _COLUMNS = {
     ),
     "namespaces": "context state namespace label_value model kind used",
     "usage": "key model kind used pods oldest_started",
+    "idle": "context state namespace kind name model count",
+    "domains": "context state value model kind free allocatable nodes sick",
     "queues": "context state kind namespace name resource flavor limit used available waiting",
     "holds": "id context model replicas bound devices created expires",
 }
@@ -42,6 +44,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def _records(view: str, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if view == "inventory":
         entry = entry | {"context": entry["name"]}
+    if view == "nodes":  # A row has the count, and its node the causes.
+        entry = entry | {"sick": None}
     if view == "waiting":
         return (entry | {"resource": r, "count": n} for r, n in entry["accelerators"].items())
     if view == "pods":
@@ -85,10 +89,10 @@ def write_csv(view: str, body: Any) -> None:
     for entry in _entries(view, body):
         for record in _records(view, entry):
             record["state"] = states.get(record.get("context"))
-            writer.writerow([_as_text(record.get(column)) for column in columns])
+            writer.writerow([as_text(record.get(column)) for column in columns])
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return value

@@ -14,11 +14,15 @@ from gpu_inventory.client import Client
 from gpu_inventory.core.basics.text import matches
 
 _FILTERS = {
-    "namespace": ("pods", "waiting", "namespaces", "queues"),
+    "namespace": ("pods", "waiting", "namespaces", "queues", "idle"),
     "node": ("nodes", "pods"),
     "min_free": ("nodes",),
+    "selector": ("nodes",),
+    "for": ("idle",),
 }
 """The views that each applies to. Alone, it chooses the first."""
+_PERIODS = {"15m": 900, "1h": 3600, "6h": 21600, "24h": 86400, "1d": 86400}
+_NODE_LABEL = "node-label:"
 
 
 @click.command(short_help="Show free GPUs by context and model.")
@@ -27,7 +31,13 @@ _FILTERS = {
 @click.option("--waiting", is_flag=True, help="Show the jobs that wait, and why.")
 @click.option("--namespaces", is_flag=True, help="Show use by namespace.")
 @click.option("--by-label", metavar="KEY", help="Split --namespaces by one of pod_labels.")
-@click.option("--by", metavar="WHAT", help="Rank the holders by namespace, owner or label:KEY.")
+@click.option(
+    "--by",
+    metavar="WHAT",
+    help="Rank holders by namespace, owner or label:KEY; sum what is free by node-label:KEY.",
+)
+@click.option("--idle", is_flag=True, help="Show who holds devices that do nothing.")
+@click.option("--for", type=click.Choice(list(_PERIODS)), help="How long --idle. [default: 1h]")
 @click.option("--queues", is_flag=True, help="Show the quotas and queues that limit accelerators.")
 @click.option("--holds", is_flag=True, help="Show a daemon's holds.")
 @click.option(
@@ -49,6 +59,9 @@ _FILTERS = {
 )
 @click.option(
     "--min-free", metavar="N", type=click.IntRange(0), help="Only nodes with so many free."
+)
+@click.option(
+    "-l", "--selector", metavar="LABELS", help="Only nodes with these labels, as for kubectl."
 )
 @click.option("--sort-by", metavar="COLUMN", help="A column of -o csv, or age. Numbers fall.")
 @click.option("-w", "--watch", is_flag=True, help="Keep showing changes. q quits.")
@@ -83,7 +96,7 @@ def status(**flags: Any) -> int:
 
         if flags["watch"]:
             # A job may come to wait, or move up, while every count stays as it is.
-            events = partial(client.events, context=contexts, changes=view == "waiting")
+            events = partial(client.events, context=contexts, changes=view in ("waiting", "idle"))
             return watch(events, ask, flags["output"])
         body, picture = ask()
     if flags["output"] == "json":
@@ -102,12 +115,14 @@ def status(**flags: Any) -> int:
 
 
 def _view(flags: Flags) -> str:
-    asked = {name: flags[name] for name in ("nodes", "pods", "waiting", "queues", "holds")}
-    asked |= {"namespaces": flags["namespaces"] or flags["by_label"], "usage": flags["by"]}
+    asked = {name: flags[name] for name in ("nodes", "pods", "waiting", "idle", "queues", "holds")}
+    by_view = "domains" if (flags["by"] or "").startswith(_NODE_LABEL) else "usage"
+    asked |= {"namespaces": flags["namespaces"] or flags["by_label"], by_view: flags["by"]}
     chosen = [name for name, is_asked in asked.items() if is_asked]
     if len(chosen) > 1:
         raise click.UsageError(
-            "Give one of --nodes, --pods, --waiting, --namespaces, --by, --queues and --holds."
+            "Give one of --nodes, --pods, --waiting, --idle, --namespaces, --by, --queues "
+            "and --holds."
         )
     filters = [name for name in _FILTERS if flags[name] not in (None, ())]
     view = chosen[0] if chosen else _FILTERS[filters[0]][0] if filters else "inventory"
@@ -126,7 +141,9 @@ def _body(client: Client, view: str, contexts: tuple[str, ...], flags: Flags) ->
         case "nodes":
             # A table also shows the nodes that should have accelerators and offer none.
             is_table = flags["output"] == "table"
-            nodes = client.nodes(min_free=flags["min_free"] or 0, all=is_table, **chosen)
+            nodes = client.nodes(
+                min_free=flags["min_free"] or 0, all=is_table, selector=flags["selector"], **chosen
+            )
             return _only(nodes, view, "name", flags["node"])
         case "pods":
             return client.pods(node=flags["node"], namespace=flags["namespace"], **chosen)
@@ -139,6 +156,11 @@ def _body(client: Client, view: str, contexts: tuple[str, ...], flags: Flags) ->
             return _only(body, view, "namespace", flags["namespace"])
         case "usage":
             return client.usage(flags["by"], **chosen)
+        case "domains":
+            return client.domains(flags["by"].removeprefix(_NODE_LABEL), **chosen)
+        case "idle":
+            seconds = _PERIODS[flags["for"] or "1h"]
+            return client.idle(for_seconds=seconds, namespace=flags["namespace"], **chosen)
         case "queues":
             return _only(client.queues(context=contexts), view, "namespace", flags["namespace"])
         case "holds":
@@ -161,6 +183,8 @@ def _picture(view: str, body: Any, flags: Flags) -> Picture:
         "waiting": partial(listings.waiting, body),
         "namespaces": partial(listings.namespaces, body, flags["by_label"]),
         "usage": partial(listings.usage, body, flags["by"]),
+        "domains": partial(listings.domains, body, (flags["by"] or "").removeprefix(_NODE_LABEL)),
+        "idle": partial(listings.idle, body, flags["for"] or "1h"),
         "queues": partial(listings.queues, body),
         "holds": partial(listings.holds, body),
     }

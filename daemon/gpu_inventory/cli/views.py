@@ -81,13 +81,14 @@ def free_cells(row: types.Row | types.Total, live: bool = True) -> list[Cell]:
     ]
 
 
-def notes(row: types.Row | types.Total) -> list[str]:
+def notes(row: types.Row | types.Total, *, with_sick: bool = True) -> list[str]:
     found = [{"slice": "slices", "shared": "shares"}.get(row["kind"], "")]
     if row["unavailable"]:
         found.append(f"{row['unavailable']} unavailable")
     if row["capacity"] > row["allocatable"]:
         found.append(f"{row['capacity'] - row['allocatable']} unhealthy")
-    found += [f"{count} {word}" for word in ("stranded", "held") if (count := row.get(word))]
+    words = ("stranded", "held", "sick") if with_sick else ("stranded", "held")
+    found += [f"{count} {word}" for word in words if (count := row.get(word))]
     return [note for note in found if note]
 
 

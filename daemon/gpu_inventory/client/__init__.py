@@ -73,10 +73,18 @@ class Client:
         )
 
     def nodes(
-        self, *, context: _Names = (), model: _Names = (), min_free: int = 0, all: bool = False
+        self,
+        *,
+        context: _Names = (),
+        model: _Names = (),
+        min_free: int = 0,
+        all: bool = False,
+        selector: str | None = None,
     ) -> types.Nodes:
         """Every page of nodes. With `all`, also those without accelerators."""
-        parameters = _parameters(context=context, model=model, min_free=min_free, all=all)
+        parameters = _parameters(
+            context=context, model=model, min_free=min_free, all=all, selector=selector
+        )
         return cast(types.Nodes, self._pages("nodes", parameters))
 
     def pods(
@@ -166,6 +174,25 @@ class Client:
         return cast(
             types.Usage, self._get("/v1/usage", _parameters(by=by, context=context, model=model))
         )
+
+    def idle(
+        self,
+        *,
+        for_seconds: int = 3600,
+        context: _Names = (),
+        namespace: _Names = (),
+        model: _Names = (),
+    ) -> types.Idle:
+        """Who holds devices that have done nothing for that long, largest first."""
+        parameters = _parameters(
+            for_seconds=str(for_seconds), context=context, namespace=namespace, model=model
+        )
+        return cast(types.Idle, self._get("/v1/idle", parameters))
+
+    def domains(self, label: str, *, context: _Names = (), model: _Names = ()) -> types.Domains:
+        """What is free by a label of the nodes, such as their zone or rack."""
+        parameters = _parameters(label=label, context=context, model=model)
+        return cast(types.Domains, self._get("/v1/domains", parameters))
 
     def queues(self, *, context: _Names = ()) -> types.Queues:
         """Each ResourceQuota and ClusterQueue that limits an accelerator."""

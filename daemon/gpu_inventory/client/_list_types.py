@@ -49,6 +49,7 @@ class ContextRow(TypedDict):
     memory_gb: float | None
     nodes: int
     largest_free: int | None
+    sick: int | None
 
 
 class Pending(TypedDict):
@@ -99,6 +100,7 @@ class Total(TypedDict):
     stranded: int
     held: int
     memory_gb: float | None
+    sick: int | None
 
 
 class _InventoryExtras(TypedDict, total=False):
@@ -179,6 +181,12 @@ class NodeRow(TypedDict):
     memory_gb: float | None
     product: str | None
     unavailable_reason: str | None
+    sick: int | None
+
+
+class Sickness(TypedDict):
+    source: str
+    detail: str
 
 
 class NodeEntry(TypedDict):
@@ -192,6 +200,7 @@ class NodeEntry(TypedDict):
     memory_bytes: Amounts
     accelerators: list[NodeRow]
     missing: str | None
+    sick: list[Sickness] | None
 
 
 class Nodes(TypedDict):
@@ -278,6 +287,43 @@ class Usage(TypedDict):
     warnings: list[Notice]
     contexts: list[ContextState]
     usage: list[UsageEntry]
+
+
+class IdleEntry(TypedDict):
+    context: str
+    namespace: str
+    kind: str
+    name: str
+    model: str
+    count: int
+
+
+class Idle(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    idle: list[IdleEntry]
+    unknown: int
+
+
+class Domain(TypedDict):
+    context: str
+    value: str | None
+    model: str
+    kind: str
+    free: int | None
+    allocatable: int
+    nodes: int
+    sick: int | None
+
+
+class Domains(TypedDict):
+    revision: str
+    complete: bool
+    warnings: list[Notice]
+    contexts: list[ContextState]
+    domains: list[Domain]
 
 
 class QueueEntry(TypedDict):

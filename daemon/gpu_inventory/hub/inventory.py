@@ -21,7 +21,7 @@ def hub_inventory(
         for part in _parts(share, selected):
             if not models or naming.selects(models, part.model):
                 key = (part.model, part.kind)
-                _add(totals.get(key) or totals.setdefault(key, Total(*key)), part)
+                _add(totals.get(key) or totals.setdefault(key, Total(*key, sick=0)), part)
     complete = not selected.unmatched and all(entry.state == "live" for entry in entries)
     warnings = list(dict.fromkeys(warnings))
     return Inventory(revision, complete, warnings, entries, in_order(totals.values()))
@@ -49,4 +49,5 @@ def _add(total: Total, part: Total | ContextRow) -> None:
     total.unavailable += part.unavailable or 0
     total.stranded += part.stranded or 0
     total.held += part.held or 0
+    total.sick = None if total.sick is None or part.sick is None else total.sick + part.sick
     total.memory_gb = total.memory_gb or part.memory_gb

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gpu_inventory.api import bodies, queries
 from gpu_inventory.api.calls import Call
 from gpu_inventory.api.fit_bodies import Holds
+from gpu_inventory.api.idle import largest_first
 from gpu_inventory.api.listings import SortKey, first_page, read_page_token, write_page_token
 from gpu_inventory.api.routes import ROUTES
 from gpu_inventory.api.teams import for_team
@@ -60,6 +61,13 @@ class Lists:
                 return await self._usage(query)
             case queries.WhyQuery():
                 return await self._why(query)
+            case queries.IdleQuery():
+                return await self._idle(query)
+            case queries.DomainsQuery():
+                parts = await self._from_all(query, bodies.Domains)
+                return bodies.Domains(
+                    *self._listing(), _by_context((s, b.domains) for s, b in parts)
+                )
             case queries.NamespacesQuery():
                 named = await self._from_all(query, bodies.Namespaces)
                 entries = _by_context((share, body.namespaces) for share, body in named)
@@ -107,6 +115,11 @@ class Lists:
                 if not self._team.owns((part.key or "").partition("/")[0]):
                     part.key = OTHER
         return bodies.Usage(*self._listing(), summed(parts))
+
+    async def _idle(self, query: queries.IdleQuery) -> bodies.Idle:
+        answers = await self._from_all(query, bodies.Idle, as_team=True)
+        entries = largest_first(_by_context((share, body.idle) for share, body in answers))
+        return bodies.Idle(*self._listing(), entries, sum(body.unknown for _, body in answers))
 
     async def _why(self, query: queries.WhyQuery) -> Why:
         answers = await self._from_all(query, Why, as_team=True)

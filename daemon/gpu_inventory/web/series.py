@@ -52,10 +52,12 @@ _ROW_COUNTS = {
     "largest_free": "that are free on the one node with the most",
     "stranded": "that are free on nodes with no pod slot, or under 1 CPU or 1 GiB idle",
     "held": "that are free, and set aside by holds",
+    "sick": "that are free, on sick nodes",
 }
 _NODE_COUNTS = ("allocatable", "used", "free")
 _QUEUE_LABELS = ("context", "kind", "queue", "flavor", "resource")
 _STUCK = {True: "true", False: "false", None: "unknown"}
+_IDLE_SECONDS = 3600
 _MOST_LABEL_VALUES = 100
 _OTHER_VALUES = "(other)"
 _COUNTS = {
@@ -81,6 +83,10 @@ _COUNTS = {
     ),
     "queue_limit": ("that a quota or queue allows", _QUEUE_LABELS),
     "queue_used": ("that a quota or queue has given out", _QUEUE_LABELS),
+    "idle_held": (
+        "that a namespace holds, and that were idle for the last hour",
+        ("context", "model", "resource", "workload_namespace"),
+    ),
     "namespace_used": (
         "that a namespace holds",
         ("context", "model", "resource", "workload_namespace"),
@@ -102,6 +108,7 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
         "Ready nodes that should offer accelerators, and offer none.",
         ("context", "model"),
     ),
+    "node_sick": ("1 while a monitor reports a fault of the node.", ("context", "node", "source")),
     "disagreements": (
         "Pods that the scheduler refuses where we see room, and nodes that refuse their devices.",
         ("context", "source"),
@@ -202,8 +209,13 @@ class Scrape(Collector):
         name, view = context.name, context.ledger.view
         if options.per_node:
             self._nodes.append((context, context.usage_known, list(view.nodes.values())))
+        for node, faults in context.sick.items():
+            for source in {fault.source for fault in faults}:
+                self._add("node_sick", 1, name, node, source)
         if not context.usage_known:
             return
+        if context.readings:
+            self._add_idle(context)
         refusing = context.refusing
         self._add("disagreements", context.audit.pods, name, "scheduler")
         self._add("disagreements", len(refusing.doubts) if refusing else 0, name, "kubelet")
@@ -216,6 +228,16 @@ class Scrape(Collector):
                 tally(held, (namespace, key), used)
             for (namespace, (model, kind, resource)), used in held.items():
                 self._add(f"namespace_used_{UNITS[kind]}", used, name, model, resource, namespace)
+
+    def _add_idle(self, context: ContextState) -> None:
+        """A namespace has a zero only if all that it holds of the row has been judged."""
+        found = context.idleness(_IDLE_SECONDS)
+        held = {(t.namespace, t.row) for t in context.ledger.view.tenants if t.row.kind != "shared"}
+        sums = dict.fromkeys(held - found.unknown.keys(), 0)
+        for (namespace, _, row), count in found.idle.items():
+            sums[namespace, row] = sums.get((namespace, row), 0) + count
+        for (namespace, (model, kind, resource)), count in sums.items():
+            self._add(f"idle_held_{UNITS[kind]}", count, context.name, model, resource, namespace)
 
     def _add_waiting(self, context: ContextState) -> None:
         counts, tracker = context.survey.counts, context.waiting

@@ -27,7 +27,7 @@ _HAS_WAITED = web.RequestKey[bool]("has_waited")
 _PROBES = ("/-/healthy", "/-/ready")
 _OPEN_TO_TEAMS = {
     *("/v1/inventory", "/v1/nodes", "/v1/pods", "/v1/namespaces", "/v1/usage", "/v1/queues"),
-    *("/v1/waiting", "/v1/why"),
+    *("/v1/waiting", "/v1/why", "/v1/idle", "/v1/domains"),
     *("/v1/fit", "/v1/holds", "/v1/holds/{id}", "/v1/events", "/openapi.json"),
 }
 _METHODS: dict[str, Method] = {"GET": "GET", "HEAD": "GET", "POST": "POST", "DELETE": "DELETE"}
