@@ -18,6 +18,7 @@ from gpu_inventory.api.inventory import context_notices, headroom, rows
 from gpu_inventory.api.state import ContextState
 from gpu_inventory.app.remotes import nats_connection
 from gpu_inventory.config.settings import Settings, parse_listen
+from gpu_inventory.core.accounts.readings import WINDOWS_SECONDS
 from gpu_inventory.core.basics.errors import InputError, listing
 from gpu_inventory.core.basics.records import Taint
 from gpu_inventory.core.basics.status import Failure
@@ -97,7 +98,7 @@ async def _check(spec: ContextSpec, limiter: Limiter) -> AsyncIterator[Finding]:
             await fleet.changed(fleet.state().changes, 1)
         context = fleet.state().contexts[spec.name]
     if context.has_view:
-        for finding in _accelerators(context):
+        for finding in (*_accelerators(context), *_readings(context)):
             yield finding
     elif context.error and context.error.reason != "forbidden":
         yield _fault(context.error)
@@ -200,6 +201,17 @@ async def _permissions(client: TypedClient, resources: list[Resource[Any]]) -> l
     return findings
 
 
+def _readings(context: ContextState) -> list[Finding]:
+    if context.no_readings:
+        return [Finding("fault", f"prometheus: {context.no_readings.detail}")]
+    if not context.readings:
+        return []
+    if not (unknown := sum(context.idleness(WINDOWS_SECONDS[0]).unknown.values())):
+        return [Finding("ok", "Prometheus has the use of every device that is held")]
+    remedy = "have the exporter label series with their pod and node, and check the selector"
+    return [Finding("warning", f"Prometheus has too little data on {unknown} held devices", remedy)]
+
+
 def _accelerators(context: ContextState) -> list[Finding]:
     ledger, found = context.ledger, rows(context)
     findings = [
@@ -220,7 +232,7 @@ def _accelerators(context: ContextState) -> list[Finding]:
     findings += [
         Finding("warning", notice.detail)
         for notice in context_notices(context)
-        if notice not in context.notices
+        if notice not in (*context.notices, context.no_readings)
     ]
 
     model_labels = {

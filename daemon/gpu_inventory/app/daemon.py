@@ -26,7 +26,6 @@ from gpu_inventory.core.basics.text import printable
 from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.context_specs import store_spec
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.holds.holding import Holding
 from gpu_inventory.hub.hub import Hub
 from gpu_inventory.hub.members import Members
 from gpu_inventory.kube.decode.decoders import IJSON_BACKEND
@@ -206,7 +205,9 @@ def _hold_store(settings: Settings, fleet: Fleet) -> "HoldStore | None":
     return HoldStore(fleet, store_spec(settings, store), store.namespace)
 
 
-async def serve(source: Source, *users: Callable[[Holding], Coroutine[Any, Any, None]]) -> None:
+async def serve(
+    source: Source, *users: Callable[[FleetBackend], Coroutine[Any, Any, None]]
+) -> None:
     """Run until SIGTERM or SIGINT. `users` run beside it, as the demo's provisioner does."""
     daemon, stop = Daemon(source), asyncio.Event()
     loop = asyncio.get_running_loop()
@@ -215,7 +216,7 @@ async def serve(source: Source, *users: Callable[[Holding], Coroutine[Any, Any, 
     loop.add_signal_handler(signal.SIGHUP, daemon.request_reload)
     tune_process(daemon.servers)
     async with daemon.running(), asyncio.TaskGroup() as group:
-        tasks = [group.create_task(user(daemon.own.holding)) for user in users]
+        tasks = [group.create_task(user(daemon.own)) for user in users]
         await stop.wait()
         for task in tasks:
             task.cancel()

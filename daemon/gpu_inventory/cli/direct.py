@@ -23,7 +23,7 @@ from gpu_inventory.config.settings import Settings
 from gpu_inventory.fleet.context_specs import make_specs
 from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
-from gpu_inventory.fleet.reading import read
+from gpu_inventory.fleet.lists import read
 
 T = TypeVar("T")
 

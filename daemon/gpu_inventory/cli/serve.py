@@ -94,6 +94,7 @@ def demo(**flags: Any) -> None:
     async def main() -> None:
         from gpu_inventory.app import daemon, reload
         from gpu_inventory.config.load import load_settings
+        from gpu_inventory.demo.exporter import keep_reading
         from gpu_inventory.demo.provisioner import keep_holding
         from gpu_inventory.demo.simulation import simulated_fleet
 
@@ -104,6 +105,7 @@ def demo(**flags: Any) -> None:
             await daemon.serve(
                 reload.Source(lambda: settings, lambda _: specs, lambda _: 0, simulated=True),
                 keep_holding,
+                keep_reading,
             )
 
     _run(flags, main)

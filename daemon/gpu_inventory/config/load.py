@@ -38,7 +38,7 @@ def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
 
 def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
     # A section whose lines are all commented out reads as null.
-    for key in ("defaults", "context_configs", "metrics", "auth", "holds", "members"):
+    for key in ("defaults", "context_configs", "metrics", "auth", "holds", "members", "prices"):
         if key in written and written[key] is None:
             del written[key]
     if isinstance(written.get("kubeconfig"), str):
@@ -57,7 +57,11 @@ def _from_file(written: dict[Any, Any], folder: Path) -> Settings:
         return replace(section, **{key: locate(file) for key, file in given.items() if file})
 
     def with_paths(config: ContextConfig) -> ContextConfig:
-        return replace(config, identity=with_files(config.identity))
+        return replace(
+            config,
+            identity=with_files(config.identity),
+            prometheus=config.prometheus and with_files(config.prometheus),
+        )
 
     defaults = settings.defaults
     overlays = {}

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Meta, Struct
 
+from gpu_inventory.config.promql import matchers
 from gpu_inventory.core.basics.errors import InputError
 from gpu_inventory.core.basics.text import matches
 from gpu_inventory.core.basics.validation import DNS_LABEL
@@ -38,8 +39,20 @@ class Identity(Section, frozen=True):
             raise ValueError("give token_file or user, not both")
 
 
+class Prometheus(Section, frozen=True):
+    url: Name
+    selector: Annotated[str, Meta(max_length=1024)] = ""
+    token_file: Name = ""
+    ca_file: Name = ""
+
+    def __post_init__(self) -> None:
+        check_service_url(self.url, self.ca_file)
+        matchers(self.selector)
+
+
 class ContextConfig(Rules, frozen=True, forbid_unknown_fields=True):
     identity: Identity = Identity()
+    prometheus: Prometheus | None = None
 
     @property
     def rules(self) -> Rules:
@@ -145,6 +158,8 @@ class Settings(Section, frozen=True):
     holds: Holds = Holds()
     members: Annotated[tuple[Member, ...], Meta(max_length=1000)] = ()
     nats: Nats | None = None
+    prices: dict[Name, Annotated[float, Meta(ge=0, le=1e9)]] = {}
+    """By model, for an hour of one card."""
 
     def for_context(self, name: str) -> ContextConfig:
         entries = self.context_configs.items()

@@ -11,6 +11,8 @@ _NVIDIA, _PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
 _GKE = "cloud.google.com/gke-accelerator"
 _MACHINE = {"cpu": "128", "memory": "1024Gi", "pods": "110", "ephemeral-storage": "2Ti"}
 
+_XID = {"type": "SysLogsXIDError", "status": "True", "message": "XID 79 on GPU 3"}
+
 
 class Limit(NamedTuple):
     kind: Literal["ResourceQuota", "ClusterQueue"]
@@ -31,6 +33,7 @@ class Pool(NamedTuple):
     with_failed_device: int = 0
     reserved: int = 0
     with_dead_driver: int = 0
+    sick: int = 0
     limits: tuple[Limit, ...] = ()
     max_nodes: int = 0
     """Above `nodes` for a pool that could grow."""
@@ -57,6 +60,7 @@ CLUSTERS = {
             0.72,
             cordoned=2,
             with_failed_device=2,
+            sick=1,
             limits=(Limit("ResourceQuota", "speech", 48),),
         ),
     ],
@@ -147,7 +151,7 @@ def make_node(cluster: str, pool: Pool, index: int) -> dict[str, Any]:
             "capacity": capacity,
             "allocatable": allocatable,
             "addresses": [{"type": "Hostname", "address": name}],
-            "conditions": [{"type": "Ready", "status": "True"}],
+            "conditions": [{"type": "Ready", "status": "True"}, *[_XID] * (index < pool.sick)],
         },
     }
 

@@ -7,15 +7,16 @@ import msgspec
 
 from gpu_inventory.api.queries import HoldRequest
 from gpu_inventory.api.questions import question_from_body
+from gpu_inventory.fleet.backend import FleetBackend
 from gpu_inventory.fleet.holds.errors import TooManyHolds
-from gpu_inventory.fleet.holds.holding import Holding
 
 _REQUEST = {"model": "H100", "count": 4, "contexts": ["sim-us-west"], "hold_seconds": 45}
 _PAUSE_SECONDS = 30
 
 
-async def keep_holding(holding: Holding) -> None:
+async def keep_holding(backend: FleetBackend) -> None:
     """It never submits a job: it ends every other hold, and lets the rest expire."""
+    holding = backend.holding
     question = question_from_body(msgspec.json.encode(_REQUEST), HoldRequest)
     for turn in itertools.count():
         deadline = asyncio.get_running_loop().time() + _PAUSE_SECONDS

@@ -41,7 +41,8 @@ class Workload:
             if pool.resource == DRA_DRIVER:
                 store.served[DRA_GROUP] = "v1"
                 store.put(make_slice(name, pool.per_node))
-            if not node["spec"]["unschedulable"] and not node["spec"]["taints"]:
+            is_sick = index < pool.sick  # Jobs keep off it, as those do that ask us first.
+            if not (node["spec"]["unschedulable"] or node["spec"]["taints"] or is_sick):
                 unlisted = pool.per_node if pool.resource == DRA_DRIVER else 0
                 healthy = int(node["status"]["allocatable"].get(pool.resource, unlisted))
                 self._idle[name] = list(range(healthy))

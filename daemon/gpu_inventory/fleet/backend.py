@@ -17,7 +17,7 @@ from gpu_inventory.fleet.fitting import Fitting
 from gpu_inventory.fleet.fleet import Fleet
 from gpu_inventory.fleet.holds.errors import StoreUnreachable, TooManyHolds
 from gpu_inventory.fleet.holds.holding import Holding
-from gpu_inventory.fleet.reading import read
+from gpu_inventory.fleet.lists import read
 from gpu_inventory.fleet.waiting import WaitingPlace
 
 if TYPE_CHECKING:

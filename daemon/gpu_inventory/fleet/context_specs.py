@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpu_inventory.config.settings import DecoderName, HoldsStore, Identity, Settings
+from gpu_inventory.config.settings import DecoderName, HoldsStore, Identity, Prometheus, Settings
 from gpu_inventory.core.basics.errors import InputError, listing
 from gpu_inventory.core.basics.status import Failure
 from gpu_inventory.core.basics.text import is_glob, matches
@@ -25,6 +25,7 @@ class ContextSpec(Struct, frozen=True):
     rules: Rules
     stale_after_seconds: float
     decoder: DecoderName
+    prometheus: Prometheus | None = None
 
 
 def kubeconfig_paths(settings: Settings) -> list[Path]:
@@ -62,7 +63,14 @@ def make_specs(settings: Settings) -> list[ContextSpec]:
         except InputError as error:
             target = Failure("config", str(error))
         specs.append(
-            ContextSpec(name, target, config.rules, settings.stale_after_seconds, settings.decoder)
+            ContextSpec(
+                name,
+                target,
+                config.rules,
+                settings.stale_after_seconds,
+                settings.decoder,
+                config.prometheus,
+            )
         )
     return specs
 

@@ -22,8 +22,10 @@ from gpu_inventory.core.resources.spec import Resource
 from gpu_inventory.core.workload.objects import Wanted
 from gpu_inventory.fleet.context_specs import ContextSpec
 from gpu_inventory.fleet.optional import Discovery, OptionalWatch
+from gpu_inventory.fleet.readings import Reader
 from gpu_inventory.fleet.reflector import Counters, Hooks, Reflector
 from gpu_inventory.fleet.server_facts import ServerFacts
+from gpu_inventory.fleet.tasks import stop_tasks
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.endpoint import Endpoint
 from gpu_inventory.kube.events import ListReason
@@ -67,6 +69,7 @@ class ContextWatcher:
         """The waiting jobs have not been surveyed with all that can be had of Kueue's objects."""
         self._surveying = asyncio.Lock()
         self._env = env
+        self.reader = spec.prometheus and Reader(self.context, spec.prometheus, env.now)
         self._valid_seconds = float("inf") if env.once else spec.stale_after_seconds
         self._hooks = Hooks(
             on_status=self._assess, on_doubt=self._distrust, on_listed=env.on_listed
@@ -99,6 +102,9 @@ class ContextWatcher:
         if isinstance(self.spec.target, Failure):
             return
         connection = Connection(self.spec.target, self._env.plugin_limiter)
+        readings = (
+            [asyncio.create_task(self.reader.run(once=self._env.once))] if self.reader else []
+        )
         try:
             while True:
                 try:
@@ -108,6 +114,7 @@ class ContextWatcher:
                     log.exception("context restarted by a bug", context=self.spec.name)
                 await asyncio.sleep(_RESTART_SECONDS)
         finally:
+            await stop_tasks(readings)
             await connection.close()
 
     def refresh(self, now: float) -> None:
@@ -115,6 +122,8 @@ class ContextWatcher:
         self.context.now = now
         if now > self._assess_at:
             self._assess()
+        if self.reader:
+            self.reader.drop_if_old(now)
 
     def start_what_matters(self) -> None:
         """A resource may matter only once another has an object."""

@@ -92,7 +92,14 @@ class Fleet(Changing):
 
     @property
     def is_settled(self) -> bool:
-        return all(context.state != "syncing" for context in self.state().contexts.values())
+        """A daemon does not wait for Prometheus. One direct read does."""
+        contexts = self.state().contexts.values()
+        if self._env.once and any(
+            w.reader and w.context.has_view and not w.reader.has_tried
+            for w in self.watchers.values()
+        ):
+            return False
+        return all(context.state != "syncing" for context in contexts)
 
     async def apply(self, specs: Sequence[ContextSpec]) -> None:
         """Watch exactly these contexts. One whose spec is unchanged is left running."""
