@@ -26,6 +26,7 @@ def check(**flags: Any) -> int:
     from gpu_inventory.app.check import Finding, check_contexts, check_settings, check_store
     from gpu_inventory.app.check_members import check_members
     from gpu_inventory.app.logs import configure_logs
+    from gpu_inventory.app.report import price_warnings
     from gpu_inventory.fleet.context_specs import make_specs, store_spec
 
     configure_logs("error", "console")
@@ -38,10 +39,12 @@ def check(**flags: Any) -> int:
             )
         ]
     )
+    warnings = price_warnings(settings)
+    show([line(("warning", "yellow"), f" {each}") for each in warnings])
     if flags["offline"]:
         return 0
     specs = make_specs(settings)
-    levels: list[str] = []
+    levels = ["warning"] * len(warnings)
 
     def section(title: str, findings: list[Finding]) -> None:
         show([[], line((title, "bold"))])

@@ -69,9 +69,16 @@ def bar(used: int, unavailable: int, free: int) -> Line:
         return []
     widths = [max(1, round(_BAR_WIDTH * part / sum(parts))) if part else 0 for part in parts]
     widths[widths.index(max(widths))] += _BAR_WIDTH - sum(widths)
-    fancy = has_colour(sys.stdout) and sys.stdout.encoding.lower() == "utf-8"
-    marks = zip("█▒░" if fancy else "#x.", widths, ("blue", "yellow", "green"), strict=True)
+    marks = zip(_marks(), widths, ("blue", "yellow", "green"), strict=True)
     return [(mark * width, style) for mark, width, style in marks]
+
+
+def length_bar(amount: float, most: float) -> Line:
+    return [(_marks()[0] * max(1, round(2 * _BAR_WIDTH * amount / most)), "blue")] if most else []
+
+
+def _marks() -> str:
+    return "█▒░" if has_colour(sys.stdout) and sys.stdout.encoding.lower() == "utf-8" else "#x."
 
 
 def _styled(text: str, style: str) -> str:

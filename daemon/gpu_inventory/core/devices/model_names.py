@@ -57,12 +57,17 @@ def vgpu_profile(name: str) -> tuple[str, int] | None:
     return (match["card"], int(match["gb"])) if match else None
 
 
+def parts_of_card(suffix: str) -> int | None:
+    """How many equal parts of this kind a card has."""
+    return int(suffix[4:]) if suffix.startswith("-1of") else _PARTITIONS.get(suffix)
+
+
 def memory_gb(card_gb: int | None, suffix: str) -> float | None:
     if not suffix:
         return card_gb
     if match := re.search(r"\.(\d{1,3})gb?\b", suffix):
         return int(match[1])
-    parts = int(suffix[4:]) if suffix.startswith("-1of") else _PARTITIONS.get(suffix)
+    parts = parts_of_card(suffix)
     if not (card_gb and parts):
         return None
     return card_gb // parts if card_gb % parts == 0 else round(card_gb / parts, 1)

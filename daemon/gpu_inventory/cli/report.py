@@ -1,0 +1,174 @@
+"""`report`."""
+
+import csv
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gpu_inventory.cli.options import Flags, option
+from gpu_inventory.cli.records import as_text
+from gpu_inventory.cli.tables import table
+from gpu_inventory.cli.terminal import Cell, Line, length_bar, line, show, show_json
+from gpu_inventory.client import InventoryError
+
+if TYPE_CHECKING:
+    from gpu_inventory.app.report import Report
+    from gpu_inventory.config.settings import Prometheus, Settings
+
+_DAY = click.DateTime(["%Y-%m-%d"])
+_MOST_DAYS = 1100
+_UNITS = {"whole": "cards", "slice": "slices", "shared": "shares"}
+
+
+@click.command(short_help="Show who used what over a period, and what it cost.")
+@click.option("--prometheus", metavar="URL", help="[default: that of the config's defaults]")
+@click.option("--month", type=click.DateTime(["%Y-%m"]), metavar="YYYY-MM")
+@click.option("--from", type=_DAY, metavar="YYYY-MM-DD", help="The first day, in UTC.")
+@click.option("--to", type=_DAY, metavar="YYYY-MM-DD", help="The day after the last.")
+@click.option(
+    "--by",
+    metavar="WHAT",
+    default="namespace",
+    show_default=True,
+    help="namespace, context, model or label:KEY.",
+)
+@click.option("--selector", metavar="MATCHERS", help='Only such series, as in context="prod-eu".')
+# Not from the environment, where these two are the daemon's.
+@click.option("--token-file", metavar="FILE", help="Prometheus's bearer token.")
+@click.option("--ca-file", metavar="FILE", help="The CA of Prometheus's certificate.")
+@option("--config", metavar="FILE", help="The config file, for its prices.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    show_default=True,
+)
+def report(**flags: Any) -> None:
+    """Show the hours for which devices were held, and their cost.
+
+    It reads the daemon's series from the Prometheus that scrapes it. Time for which a context was
+    not live is left out, and shown as unknown. Exits 3 if the series cannot be read.
+    """
+    period, by = _period(flags), flags["by"]
+    import asyncio
+    from pathlib import Path
+
+    import msgspec
+
+    from gpu_inventory.app.report import make_report
+    from gpu_inventory.config.load import load_settings
+    from gpu_inventory.core.basics.selector_text import check_label_key
+    from gpu_inventory.remote.errors import RemoteError
+
+    if by.startswith("label:"):
+        check_label_key(by.removeprefix("label:"), "--by")
+    elif by not in ("namespace", "context", "model"):
+        raise click.UsageError("--by takes namespace, context, model or label:KEY.")
+    settings = load_settings(Path(flags["config"]) if flags["config"] else None, {})
+    source = _source(flags, settings)
+    try:
+        with _progress() as on_progress:
+            body = asyncio.run(make_report(source, settings, by, period, on_progress))
+    except RemoteError as error:
+        raise InventoryError(str(error)) from None
+    if flags["output"] == "table":
+        show([*_table(body), [], *_caveats(body)])
+        return
+    if flags["output"] == "json":
+        show_json(msgspec.to_builtins(body))
+    else:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(["key", "model", "kind", "hours", "cost", "coverage"])
+        for row in body.rows:
+            writer.writerow([*map(as_text, msgspec.structs.astuple(row)), body.coverage])
+    if body.warnings or body.coverage < 1:
+        show(_caveats(body), err=True)
+
+
+def _period(flags: Flags) -> tuple[int, int]:
+    month, start, end = flags["month"], flags["from"], flags["to"]
+    if (month and (start or end)) or not (month or (start and end)):
+        raise click.UsageError("Give --month, or --from and --to.")
+    start = (month or start).replace(tzinfo=UTC)
+    if not datetime(2000, 1, 1, tzinfo=UTC) <= start <= datetime.now(UTC):
+        raise click.UsageError("The period must begin between the year 2000 and today.")
+    end = (start + timedelta(days=31)).replace(day=1) if month else end.replace(tzinfo=UTC)
+    if not 0 < (end - start).days <= _MOST_DAYS:
+        raise click.UsageError(
+            f"--to is excluded, and must be 1 to {_MOST_DAYS} days after --from."
+        )
+    return int(start.timestamp()), int(end.timestamp())
+
+
+def _source(flags: Flags, settings: "Settings") -> "Prometheus":
+    """The config's token goes only to the config's URL. Its selector is for the exporters."""
+    from gpu_inventory.config.files import read_token
+    from gpu_inventory.config.settings import Prometheus
+    from gpu_inventory.core.basics.validation import convert
+
+    own, url = settings.defaults.prometheus, flags["prometheus"]
+    given = {"url": url and (url if "://" in url else f"http://{url}")}
+    if own and (not url or url.rstrip("/") == own.url.rstrip("/")):
+        given = {"url": own.url, "token_file": own.token_file, "ca_file": own.ca_file}
+    if not given["url"]:
+        raise click.UsageError("Give --prometheus, with the URL of one that scrapes the daemon.")
+    given |= {name: flags[name] for name in ("selector", "token_file", "ca_file") if flags[name]}
+    source = convert({k: v for k, v in given.items() if v}, Prometheus, "--prometheus")
+    if source.token_file:
+        read_token(source.token_file)
+    return source
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    is_shown = sys.stderr.isatty()
+    with Progress(console=Console(stderr=True), transient=True, disable=not is_shown) as progress:
+        task = progress.add_task("Reading", total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def _money(costs: list[float | None]) -> Cell:
+    known = [cost for cost in costs if cost is not None]
+    return f"{sum(known):,.2f}{'+' * (len(known) < len(costs))}" if known else "-"
+
+
+def _table(body: "Report") -> list[Line]:
+    """Cards, slices and shares are not summed together, nor drawn to one scale."""
+    rows: list[list[Cell]] = []
+    for kind, unit in _UNITS.items():
+        own = [row for row in body.rows if row.kind == kind]
+        most = max((row.hours for row in own), default=0)
+        rows += [
+            [
+                row.key or "-",
+                row.model,
+                f"{row.hours:,.1f}",
+                length_bar(row.hours, most),
+                _money([row.cost]),
+            ]
+            for row in own
+        ]
+        if len(own) > 1:
+            hours, cost = sum(row.hours for row in own), _money([row.cost for row in own])
+            rows.append([("TOTAL", "bold"), unit, f"{hours:,.1f}", "", cost])
+    headings = [body.by.removeprefix("label:").upper(), "MODEL", ">HOURS", "~", ">COST"]
+    return table(headings, rows) if rows else [line("No device was held while contexts were live.")]
+
+
+def _caveats(body: "Report") -> list[Line]:
+    days = f"From {body.start[:10]} until {body.end[:10]}, in UTC"
+    lines = [line(f"{days}. All of that time is known.")]
+    if body.coverage < 1:
+        unknown = f"{max(0.001, 1 - body.coverage):.1%} of that time is unknown, and not counted."
+        lines = [line(f"{days}. ", (unknown, "yellow"))]
+        worst = sorted((share, name) for name, share in body.contexts.items() if share < 1)
+        lines += [line(f"  {name} was live for {share:.1%}") for share, name in worst[:10]]
+    return lines + [line(("warning: ", "yellow"), each) for each in body.warnings]
