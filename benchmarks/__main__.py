@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import gpu_inventory
-from benchmarks import costly, dump, fits, hub, loads, peers, racing, soak, trace, waiting
+from benchmarks import costly, dump, fits, hub, loads, peers, racing, soak, trace, usage, waiting
 
 PARTS = {
     "peers": peers.run,
@@ -18,6 +18,7 @@ PARTS = {
     "dump": dump.run,
     "waiting": waiting.run,
     "hub": hub.run,
+    "usage": usage.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import statistics
+import threading
 import time
 from pathlib import Path
 
@@ -105,3 +106,13 @@ def time_to_show(daemon, change, count):
         times.append(time.monotonic() - changed_at)
         time.sleep(0.02)
     return times
+
+
+def longest_stall(daemon, action):
+    """The slowest answer of a probe, while the action runs."""
+    worker, times = threading.Thread(target=action), [0.0]
+    worker.start()
+    while worker.is_alive():
+        times.append(timed(fetch, daemon, "/-/healthy"))
+        time.sleep(0.002)
+    return max(times)

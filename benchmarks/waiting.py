@@ -2,10 +2,17 @@
 
 import json
 import statistics
-import threading
 import time
 
-from benchmarks.measure import fetch, memory_mib, report, timed, uncached_fit, until_live
+from benchmarks.measure import (
+    fetch,
+    longest_stall,
+    memory_mib,
+    report,
+    timed,
+    uncached_fit,
+    until_live,
+)
 from benchmarks.simulator import json_templates, simulator
 from tests.support.daemons import spawn, write_config
 from tests.support.objects import GPU
@@ -31,16 +38,6 @@ def real_sized(index, shapes):
     container["env"] = [{"name": f"SETTING_{n}", "value": f"{index}-{'v' * 40}"} for n in range(40)]
     container["args"] = [f"--option-{n}={index}" for n in range(30)]
     return raw
-
-
-def longest_stall(daemon, action):
-    """The slowest answer of a probe, while the action runs."""
-    worker, times = threading.Thread(target=action), [0.0]
-    worker.start()
-    while worker.is_alive():
-        times.append(timed(fetch, daemon, "/-/healthy"))
-        time.sleep(0.002)
-    return max(times)
 
 
 def run(folder):

@@ -38,6 +38,8 @@ defaults:
 #     model_aliases: {G2: A10}
 #     resources: [example.com/fpga]            # more resources to count as whole accelerators
 #     pod_labels: [team]                       # kept, to tell who holds the devices
+#     prometheus: {url: "http://prometheus:9090", selector: 'cluster="prod-eu"'}  # for idle holders
+#     unhealthy_conditions: [{type: GpuXidError, status: "True"}]  # beside the built-in ones
 #     display_name: eu                         # for tables and the page
 #     node_pools:                              # what it may grow by; wins over what is discovered
 #     - name: h100
@@ -45,6 +47,9 @@ defaults:
 #       max_nodes: 8
 #       allocatable: {nvidia.com/gpu: 8, cpu: 200, memory: 1800Gi}
 #       taints: []
+
+# For an hour of one card, in `gpu-inventory report`.
+# prices: {H100: 2.50, A100-80GB: 1.40}
 
 metrics:
   per_node: true

@@ -59,13 +59,30 @@ def idle_by_cause(where: str) -> Json:
 
 
 def gpu_hours(title: str, rule: str, by: str) -> Json:
-    series = f"{rule}:gpu_inventory_used_devices:sum{{{FLEET}}}"
-    made = table(
-        title, (12, 10), {"GPU-hours": f"sum by ({by}) (sum_over_time({series}[$__range])) / 60"}
-    )
+    def hours(unit: str) -> str:
+        series = f"{rule}:gpu_inventory_used_{unit}:sum{{{FLEET}}}"
+        return f"sum by ({by}) (sum_over_time({series}[$__range])) / 60"
+
+    made = table(title, (12, 10), {"GPU-hours": hours("devices"), "slice-hours": hours("slices")})
     made["fieldConfig"]["defaults"]["decimals"] = 1
     needs = "Over the chosen time range, from the recording rules. Time not live is left out."
     return made | {"description": needs}
+
+
+def idle_holders() -> list[Json]:
+    def idle(by: str) -> str:
+        units = ("devices", "slices")
+        return " or ".join(
+            count(f"idle_held_{u}", by, FLEET, ", workload_namespace") for u in units
+        )
+
+    by_place = {"idle": f"({idle('context, workload_namespace, model')}) > 0"}
+    over_time = {"{{workload_namespace}} {{model}}": f"({idle('workload_namespace, model')}) > 0"}
+    needs = {"description": "Under 5% busy for an hour. It needs `prometheus` in the config."}
+    return [
+        table("Held but idle", (12, 8), by_place) | needs,
+        graph("Held but idle, by namespace", over_time, stack=True) | needs,
+    ]
 
 
 def queues() -> Json:
@@ -202,6 +219,7 @@ def usage() -> Json:
         [
             gpu_hours("GPU-hours by namespace", "namespace", "workload_namespace, model"),
             gpu_hours("GPU-hours by team", "label", "label, value, model"),
+            *idle_holders(),
             graph("Allocated", {"{{context}} {{model}}": share}, "percentunit"),
             graph("Used by pod label", {"{{label}}={{value}}": by_label}),
             queues(),

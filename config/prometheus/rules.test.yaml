@@ -19,6 +19,21 @@ tests:
               summary: The GPUs of a are unknown.
               runbook_url: docs/runbook.md#gpuinventorycontextnotlive
 
+  - name: a sick node is named once, whatever reports it
+    interval: 1m
+    input_series:
+      - {series: 'gpu_inventory_node_sick{context="a", node="n", source="condition"}', values: 1x15}
+      - {series: 'gpu_inventory_node_sick{context="a", node="n", source="exporter"}', values: 1x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GpuInventoryNodeSick}
+      - eval_time: 11m
+        alertname: GpuInventoryNodeSick
+        exp_alerts:
+          - exp_labels: {severity: warning, context: a, node: "n"}
+            exp_annotations:
+              summary: A monitor reports a fault of the node n in a.
+              runbook_url: docs/runbook.md#gpuinventorynodesick
+
   - name: the store of holds is down for one replica
     interval: 1m
     input_series:

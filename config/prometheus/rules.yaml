@@ -50,6 +50,14 @@ groups:
           summary: "Ready nodes in {{ $labels.context }} that should offer {{ $labels.model }} and offer none: {{ $value }}."
           runbook_url: docs/runbook.md#gpuinventorymissingdevices
 
+      - alert: GpuInventoryNodeSick
+        expr: max by (context, node) (gpu_inventory_node_sick) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A monitor reports a fault of the node {{ $labels.node }} in {{ $labels.context }}."
+          runbook_url: docs/runbook.md#gpuinventorynodesick
+
       - alert: GpuInventoryIdleButUnavailable
         expr: max by (context, model, resource) (gpu_inventory_unavailable_devices) > 0
         for: 2h
@@ -123,4 +131,14 @@ groups:
         expr: |
           sum by (context, model, label, value) (
             max by (context, model, resource, label, value) (gpu_inventory_label_used_devices)
+          )
+      - record: namespace:gpu_inventory_used_slices:sum
+        expr: |
+          sum by (context, model, workload_namespace) (
+            max by (context, model, resource, workload_namespace) (gpu_inventory_namespace_used_slices)
+          )
+      - record: label:gpu_inventory_used_slices:sum
+        expr: |
+          sum by (context, model, label, value) (
+            max by (context, model, resource, label, value) (gpu_inventory_label_used_slices)
           )
