@@ -102,14 +102,25 @@ class ContextEntry(Struct):
     pod_labels: tuple[str, ...]
     display_name: str | UnsetType = UNSET
     member: str | UnsetType = UNSET
+    sick_nodes: int | None = None
+
+
+class OwnTeam(Struct):
+    name: str
+    namespaces: tuple[str, ...]
+    max_held: int | None
 
 
 class Inventory(Answer):
-    """From a hub, `hubs` identifies it and the hubs behind it, so that a ring can be refused."""
+    """From a hub, `hubs` identifies it and the hubs behind it, so that a ring can be refused.
+
+    `team` is that of the caller's token.
+    """
 
     contexts: list[ContextEntry]
     totals: list[Total]
     hubs: list[str] | UnsetType = UNSET
+    team: OwnTeam | UnsetType = UNSET
 
 
 class ContextState(Struct):
@@ -148,6 +159,8 @@ class Amounts(Struct):
 
 
 class NodeEntry(Struct):
+    """`labels` has those that say where it is, and those asked for by `label`."""
+
     context: str
     name: str
     addresses: list[Address]
@@ -159,6 +172,7 @@ class NodeEntry(Struct):
     accelerators: list[NodeRow]
     missing: str | None
     sick: tuple[Sickness, ...] | None = None
+    labels: dict[str, str] = {}
 
 
 class Nodes(Page):
@@ -215,8 +229,19 @@ class UsageEntry(Struct):
     oldest_started: str | None = None
 
 
+class UsageTotal(Struct):
+    """One holder over all its models. Cards, slices and shares are never added together."""
+
+    key: str | None
+    kind: Kind
+    used: int = 0
+    pods: int = 0
+    oldest_started: str | None = None
+
+
 class Usage(Listing):
     usage: list[UsageEntry]
+    totals: list[UsageTotal] = []
 
 
 class IdleEntry(Struct):

@@ -133,6 +133,7 @@ class Hold(Struct):
 class FitAnswer(Answer, kw_only=True):
     """`fits` is null when nothing fits, but a selected context is not live or not exact enough.
 
+    `namespaces` and `queues` are those that were used: a manifest's own win over the request's.
     `manifest` comes with `pin` or a hold, and `hold` from `/v1/holds`.
     """
 
@@ -141,6 +142,8 @@ class FitAnswer(Answer, kw_only=True):
     replicas: int
     pod_sets: list[PodSet]
     contexts: list[ContextFit]
+    namespaces: list[str] = []
+    queues: list[str] = []
     manifest: dict[str, Any] | UnsetType | None = UNSET
     hold: Hold | UnsetType | None = UNSET
 

@@ -59,11 +59,18 @@ def judge(
     absent = absent_models(selection.contexts, question.workload.models)
     warnings = [*selection.warnings, *question.warnings, *absent]
     head = Answer(fleet_state.revision, selection.complete, warnings)
-    best, body = found[0], merge(head, (judged.answer for judged in found))
+    best, body = found[0], as_asked(merge(head, (judged.answer for judged in found)), question)
     if question.workload.is_pinned and question.hold_seconds is None:
         body = with_manifest(body, best, question, None)
     wanted = {one.context.name: one.fit.wanted for one in found if one.fit and one.fit.wanted}
     return FleetFit(body, best, wanted, ends_a_wait(question, body))
+
+
+def as_asked(body: fit_bodies.FitAnswer, question: Question) -> fit_bodies.FitAnswer:
+    pod_sets = question.workload.pod_sets
+    body.namespaces = sorted({each.namespace for each in pod_sets if each.namespace})
+    body.queues = sorted({each.queueing.queue for each in pod_sets if each.queueing.queue})
+    return body
 
 
 def with_manifest(

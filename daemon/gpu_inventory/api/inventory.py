@@ -27,7 +27,7 @@ from gpu_inventory.core.basics.records import Kind, Notice, RowKey
 from gpu_inventory.core.devices.naming import Naming
 
 _MOST_AUDITED = 5
-_KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
+KIND_ORDER = {"whole": 0, "slice": 1, "shared": 2}
 
 
 def inventory(fleet_state: FleetState, query: InventoryQuery) -> Inventory:
@@ -102,7 +102,7 @@ def rows(context: ContextState) -> list[ContextRow]:
             for key, row in context.ledger.view.rows.items()
             if known or row.capacity
         ]
-        return sorted(found, key=lambda row: (_KIND_ORDER[row.kind], row.model, row.resource))
+        return sorted(found, key=lambda row: (KIND_ORDER[row.kind], row.model, row.resource))
 
     return context.cached("rows", compute)
 
@@ -171,12 +171,13 @@ def context_entry(context: ContextState, twins: set[str] | None = None) -> Conte
         missing(context),
         context.ledger.rules.pod_labels,
         context.display_name,
+        sick_nodes=len(context.sick) if context.has_view else None,
     )
 
 
 def in_order(totals: Iterable[Total]) -> list[Total]:
     present = [total for total in totals if total.capacity or total.used]
-    return sorted(present, key=lambda total: (_KIND_ORDER[total.kind], total.model))
+    return sorted(present, key=lambda total: (KIND_ORDER[total.kind], total.model))
 
 
 def _totals(

@@ -9,6 +9,13 @@ from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.basics.selector_text import parse_selector
 from gpu_inventory.core.basics.selectors import satisfies
 
+_PLACE_LABELS = (
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "node.kubernetes.io/instance-type",
+    "nvidia.com/gpu.clique",
+)
+
 
 def nodes(fleet_state: FleetState, query: NodesQuery) -> bodies.Nodes:
     def keys(context: ContextState) -> list[SortKey]:
@@ -79,4 +86,5 @@ def _node(context: ContextState, view: NodeView, query: NodesQuery) -> bodies.No
         ],
         view.missing,
         sick,
+        {key: node.labels[key] for key in (*_PLACE_LABELS, *query.label) if key in node.labels},
     )

@@ -72,6 +72,7 @@ class NodesQuery(PageQuery, frozen=True):
     min_free: Annotated[int, Meta(ge=0)] = 0
     all: bool = False
     selector: Name | None = None
+    label: Names = ()
 
     def __post_init__(self) -> None:
         parse_selector(self.selector or "", "selector")

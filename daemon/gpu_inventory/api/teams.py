@@ -75,7 +75,7 @@ class TeamView:
     def __call__(self, body: T) -> T:
         views: dict[type, Callable[[Any], Any]] = {
             bodies.ContextEntry: self._context,
-            bodies.Inventory: lambda b: replace(b, contexts=list(map(self, b.contexts))),
+            bodies.Inventory: self._inventory,
             bodies.Nodes: replace,
             bodies.Domains: replace,
             # These are narrowed before they are paged or summed: see `Route.for_team`.
@@ -95,6 +95,10 @@ class TeamView:
         seen = views[type(body)](body)
         seen.warnings = list(dict.fromkeys(map(_notice, seen.warnings)))
         return cast(T, seen)
+
+    def _inventory(self, body: bodies.Inventory) -> bodies.Inventory:
+        own = bodies.OwnTeam(self._team.name, self._team.namespaces, self._team.max_held)
+        return replace(body, contexts=list(map(self, body.contexts)), team=own)
 
     def _context(self, entry: bodies.ContextEntry) -> bodies.ContextEntry:
         return replace(entry, error=entry.error and replace(entry.error, detail=_WITHHELD))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 
 from gpu_inventory.api import bodies
-from gpu_inventory.api.inventory import overlaps
+from gpu_inventory.api.inventory import KIND_ORDER, overlaps
 from gpu_inventory.api.listings import head
 from gpu_inventory.api.namespaces import check_label
 from gpu_inventory.api.queries import UsageQuery
@@ -37,19 +37,29 @@ def usage(fleet_state: FleetState, query: UsageQuery, team: Team | None = None) 
         )
         selects = context.ledger.naming.selects
         parts += (p for p in own.values() if not query.model or selects(query.model, p.model))
-    return bodies.Usage(*head(fleet_state, selection, query), summed(parts))
+    return bodies.Usage(*head(fleet_state, selection, query), *summed(parts))
 
 
-def summed(parts: Iterable[bodies.UsageEntry]) -> list[bodies.UsageEntry]:
+def summed(
+    parts: Iterable[bodies.UsageEntry],
+) -> tuple[list[bodies.UsageEntry], list[bodies.UsageTotal]]:
     entries: _Entries = {}
+    totals: dict[tuple[str | None, Kind], bodies.UsageTotal] = {}
     for part in parts:
         key = (part.key, part.model, part.kind)
         entry = entries.setdefault(key, bodies.UsageEntry(*key))
-        _add(entry, part.used, part.pods, part.oldest_started)
-    return sorted(entries.values(), key=lambda entry: (-entry.used, entry.key or "", entry.model))
+        total = totals.setdefault((part.key, part.kind), bodies.UsageTotal(part.key, part.kind))
+        for each in (entry, total):
+            _add(each, part.used, part.pods, part.oldest_started)
+    return (
+        sorted(entries.values(), key=lambda entry: (-entry.used, entry.key or "", entry.model)),
+        sorted(totals.values(), key=lambda t: (KIND_ORDER[t.kind], -t.used, t.key or "")),
+    )
 
 
-def _add(entry: bodies.UsageEntry, used: int, pods: int, started: str | None) -> None:
+def _add(
+    entry: bodies.UsageEntry | bodies.UsageTotal, used: int, pods: int, started: str | None
+) -> None:
     entry.used += used
     entry.pods += pods
     if started and (entry.oldest_started is None or started < entry.oldest_started):

@@ -200,10 +200,21 @@ def namespaces(body: types.Namespaces, label: str | None) -> list[Line]:
 
 
 def usage(body: types.Usage, by: str) -> list[Line]:
-    rows: list[list[Cell]] = [
-        [e["key"] or "-", e["model"], e["used"], e["pods"], age(e["oldest_started"])]
-        for e in body["usage"]
-    ]
+    """Each holder's models stand under its total. An older daemon gives no totals."""
+    models: dict[tuple[str | None, str], list[types.UsageEntry]] = {}
+    for entry in body["usage"]:
+        models.setdefault((entry["key"], entry["kind"]), []).append(entry)
+    totals = {(total["key"], total["kind"]): total for total in body.get("totals", ())}
+
+    def row(key: str, model: Cell, e: types.UsageEntry | types.UsageTotal) -> list[Cell]:
+        return [key, model, e["used"], e["pods"], age(e["oldest_started"])]
+
+    rows = []
+    for holder in totals or models:
+        name, own = holder[0] or "-", models[holder]
+        if len(own) > 1 and totals:
+            rows.append(row(name, ("TOTAL", "bold"), totals[holder]))
+        rows += [row(name, entry["model"], entry) for entry in own]
     headings = [by.removeprefix("label:").upper(), "MODEL", ">USED", ">PODS", ">OLDEST"]
     return _table(body, headings, rows, "accelerators in use")
 

@@ -151,6 +151,8 @@ class FitAnswer(_FitAnswerExtras):
     replicas: int
     pod_sets: list[PodSet]
     contexts: list[ContextFit]
+    namespaces: list[str]
+    queues: list[str]
 
 
 class Waiter(TypedDict):

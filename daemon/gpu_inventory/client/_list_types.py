@@ -86,6 +86,7 @@ class ContextEntry(_ContextEntryExtras):
     headroom: list[Headroom]
     missing: list[Missing]
     pod_labels: list[str]
+    sick_nodes: int | None
 
 
 class Total(TypedDict):
@@ -103,8 +104,15 @@ class Total(TypedDict):
     sick: int | None
 
 
+class OwnTeam(TypedDict):
+    name: str
+    namespaces: list[str]
+    max_held: int | None
+
+
 class _InventoryExtras(TypedDict, total=False):
     hubs: list[str]
+    team: OwnTeam
 
 
 class Inventory(_InventoryExtras):
@@ -201,6 +209,7 @@ class NodeEntry(TypedDict):
     accelerators: list[NodeRow]
     missing: str | None
     sick: list[Sickness] | None
+    labels: dict[str, str]
 
 
 class Nodes(TypedDict):
@@ -281,12 +290,21 @@ class UsageEntry(TypedDict):
     oldest_started: str | None
 
 
+class UsageTotal(TypedDict):
+    key: str | None
+    kind: str
+    used: int
+    pods: int
+    oldest_started: str | None
+
+
 class Usage(TypedDict):
     revision: str
     complete: bool
     warnings: list[Notice]
     contexts: list[ContextState]
     usage: list[UsageEntry]
+    totals: list[UsageTotal]
 
 
 class IdleEntry(TypedDict):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from gpu_inventory.api.calls import Call, Refusal
 from gpu_inventory.api.fit_bodies import FitAnswer
 from gpu_inventory.api.fit_results import not_live, unknown_fit
+from gpu_inventory.api.fits import as_asked
 from gpu_inventory.api.judging import as_written
 from gpu_inventory.api.merge import ContextAnswer, merge, rank
 from gpu_inventory.api.queries import given_fields
@@ -96,7 +97,7 @@ class MembersFit:
             pinned = chosen if question.hold_seconds else best
             body.manifest = pinned.manifest or None if pinned else None
         body.hold = (chosen.hold if chosen else None) if question.hold_seconds else UNSET
-        return body
+        return as_asked(body, question)
 
 
 def body_for(share: Share, fields: dict[str, Any]) -> bytes:

@@ -114,7 +114,7 @@ class Lists:
             for part in parts:
                 if not self._team.owns((part.key or "").partition("/")[0]):
                     part.key = OTHER
-        return bodies.Usage(*self._listing(), summed(parts))
+        return bodies.Usage(*self._listing(), *summed(parts))
 
     async def _idle(self, query: queries.IdleQuery) -> bodies.Idle:
         answers = await self._from_all(query, bodies.Idle, as_team=True)

@@ -67,7 +67,7 @@ def _descend(value: object, target: Any, path: str) -> None:
 
 
 def _reword(message: str, value: object) -> str:
-    if message.startswith(f"Expected `str` matching regex {DNS_LABEL!r}"):
+    if message.startswith("Expected `str` matching regex"):  # Each of ours is for a DNS name.
         return "use lower-case letters, digits and hyphens, with a letter or digit at each end"
 
     def words(match: re.Match[str]) -> str:
