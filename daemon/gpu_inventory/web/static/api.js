@@ -2,7 +2,7 @@
 
 const SILENCE_MS = 12000; // The daemon sends a keep-alive every 5 s.
 
-export class Refused extends Error {
+class Refused extends Error {
   constructor(status, detail) {
     super(detail);
     this.status = status;
@@ -16,30 +16,31 @@ export const forgetToken = () => sessionStorage.removeItem("token");
 async function request(path, parameters, options) {
   const token = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
   const headers = { ...options.headers, ...token };
-  const response = await fetch(`${path}?${new URLSearchParams(parameters)}`, { ...options, headers });
+  const pairs = Object.entries(parameters).flatMap(([name, values]) => [values].flat().filter(Boolean).map((value) => [name, value]));
+  const response = await fetch(`${path}?${new URLSearchParams(pairs)}`, { ...options, headers });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw new Refused(response.status, problem.detail ?? `the server answered ${response.status}`);
 }
 
-export async function get(path, parameters = {}) {
-  return (await request(path, parameters, { signal: AbortSignal.timeout(SILENCE_MS) })).json();
-}
-
-export async function postYaml(path, parameters, body) {
-  const options = { method: "POST", headers: { "Content-Type": "application/yaml" }, body };
-  return (await request(path, parameters, { ...options, signal: AbortSignal.timeout(SILENCE_MS) })).json();
-}
-
-export async function getAll(name, parameters) {
-  let page = await get(`v1/${name}`, { ...parameters, limit: 1000 });
-  const items = page[name];
-  while (page.continue) {
-    page = await get(`v1/${name}`, { ...parameters, limit: 1000, continue: page.continue });
-    items.push(...page[name]);
+// With `manifest`, it posts that text. A list comes with all its pages.
+export async function load(path, parameters, manifest) {
+  const posted = manifest && { method: "POST", headers: { "Content-Type": "application/yaml" }, body: manifest };
+  const page = async (more) => {
+    const options = { ...posted, signal: AbortSignal.timeout(SILENCE_MS) };
+    return (await request(path, { ...parameters, ...more }, options)).json();
+  };
+  const body = await page({});
+  const field = path.replace("v1/", "");
+  while (body.continue) {
+    const next = await page({ continue: body.continue });
+    body[field].push(...next[field]);
+    body.warnings.push(...next.warnings);
+    body.contexts = body.contexts.map((context) => next.contexts.find((c) => c.name === context.name && c.state !== "live") ?? context);
+    body.complete &&= next.complete;
+    body.continue = next.continue;
   }
-  // A context's name may look like a glob, and match others too.
-  return items.filter((item) => item.context === parameters.context);
+  return body;
 }
 
 // Not EventSource, which can send no token and hides keep-alives. Ends only by throwing.

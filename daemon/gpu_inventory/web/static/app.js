@@ -1,118 +1,170 @@
 // Keeps the page in step with the daemon and with the URL.
 
 import { forgetToken, hasToken, setToken } from "./api.js";
-import { current, data, isAsked, outdate, refresh } from "./data.js";
-import { byId } from "./dom.js";
-import { drawFilters } from "./filters.js";
-import { drawFit } from "./fit.js";
-import { drawList } from "./lists.js";
-import { drawMap } from "./map.js";
-import { drawNode } from "./node.js";
-import { drawAlerts, drawModels } from "./overview.js";
-import { state, watchState } from "./state.js";
+import { Tabs } from "./controls.js";
+import { ask, fetchWhatWasAsked, forgetAll, inventory, outdate, watchData } from "./data.js";
+import { Fit } from "./fit.js";
+import { Holders } from "./holders.js";
+import { NodeMap } from "./map.js";
+import { Members } from "./members.js";
+import { NodeDetails } from "./node.js";
+import { Overview } from "./overview.js";
+import { Queues } from "./queues.js";
+import { closeDialog, state, watchState } from "./state.js";
 import { isStreaming, keepFollowing } from "./stream.js";
+import { html } from "./ui.js";
+import { render } from "./vendor-preact.js";
+import { Waiting, Why } from "./waiting.js";
 
+const VIEWS = {
+  overview: { title: "Overview", View: Overview },
+  nodes: { title: "Nodes", View: NodeMap },
+  holders: { title: "Holders", View: Holders },
+  waiting: { title: "Waiting", View: Waiting },
+  queues: { title: "Queues", View: Queues },
+  fit: { title: "Will it fit?", View: Fit },
+};
+const HUB_VIEWS = { ...VIEWS, members: { title: "Members", View: Members } };
 const AGE_MS = 5000;
-const POLL_MS = 500;
-const RETRY_MS = 2000;
-const REST_MS = 150;
+const POLL_MS = 1000;
+const BATCH_MS = 30;
 
-let connection = "Connecting"; // or Live, Paused, Disconnected, Locked
-let fetchedAt = null;
-let isDue = true;
-let wake = () => {};
+let isLocked = false;
+let isPaused = false; // The tab has been hidden, and the daemon has not answered since.
+let revision = null;
+let isDrawDue = false;
 
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-function refreshSoon() {
-  isDue = true;
-  wake();
+function connectionOf({ value, error }) {
+  if (isLocked) return "Locked";
+  if (isPaused) return "Paused";
+  if (error) return error.status === 500 ? "Error" : "Disconnected";
+  return value ? "Live" : "Connecting";
 }
 
-function drawConnection() {
-  const isLive = connection === "Live";
-  byId("connection").textContent = connection;
-  byId("connection").classList.toggle("live", isLive);
-  byId("main").classList.toggle("old", !isLive);
-  byId("node").classList.toggle("old", !isLive);
-  byId("main").hidden = connection === "Locked" || !data.inventory;
-  byId("sign-in").hidden = connection !== "Locked";
-  byId("sign-out").hidden = connection === "Locked" || !hasToken();
-  byId("lost").hidden = connection !== "Disconnected";
-  byId("lost").textContent = fetchedAt
-    ? `Not current: the daemon does not answer. These numbers are from ${fetchedAt.toLocaleTimeString()}. Retrying.`
-    : "The daemon does not answer. Retrying.";
+function Lost({ answer: { error, at } }) {
+  const cause = error.status ? `the daemon's answer was: ${error.message}` : "the daemon does not answer";
+  const since = at ? ` These numbers are from ${at.toLocaleTimeString()}.` : "";
+  return html`<p id="lost" class="alert lost" role="alert">Not current: ${cause}.${since} Retrying.</p>`;
+}
+
+function SignIn() {
+  const send = (event) => {
+    event.preventDefault();
+    setToken(event.target.elements.token.value);
+    isLocked = false;
+    draw();
+  };
+  return html`
+    <form id="sign-in" class="panel sign-in" onSubmit=${send}>
+      <h2>This daemon needs a token</h2>
+      <p id="sign-in-note" role="alert" class=${hasToken() ? "alert" : "muted"}>
+        ${hasToken() ? "That token was refused. Try another." : "It is kept in this tab only."}
+      </p>
+      <label>Token <input id="token" name="token" type="password" autocomplete="off" required /></label>
+      <button class="primary">Continue</button>
+    </form>`;
+}
+
+function Dialog({ isOld }) {
+  const close = (event) => {
+    event.preventDefault();
+    closeDialog();
+  };
+  return html`
+    <dialog aria-labelledby="dialog-title" onCancel=${close}>
+      <form class="heading" onSubmit=${close}><h2 id="dialog-title">${state.node || state.why}</h2><button>Close</button></form>
+      <div id="dialog-body" class=${isOld ? "old" : ""}>${state.node ? html`<${NodeDetails} />` : state.why && html`<${Why} />`}</div>
+    </dialog>`;
+}
+
+function Views({ isOld }) {
+  const views = inventory().hubs ? HUB_VIEWS : VIEWS;
+  const chosen = Object.hasOwn(views, state.view) ? state.view : "overview";
+  const { title, View } = views[chosen];
+  document.title = chosen === "overview" ? "GPU inventory" : `${title} · GPU inventory`;
+  return html`
+    <${Tabs} views=${views} chosen=${chosen} />
+    <main id="main" class=${isOld ? "old" : ""} tabindex="-1" aria-label=${title}><${View} /></main>
+    <${Dialog} isOld=${isOld} />`;
+}
+
+function App() {
+  const answer = isLocked ? {} : ask("v1/inventory");
+  const { value, error } = answer;
+  const connection = connectionOf(answer);
+  const signOut = () => {
+    forgetToken();
+    location.reload();
+  };
+  return html`
+    <header class="top">
+      <img src="static/icon.svg" alt="" width="24" height="24" />
+      <h1>GPU inventory</h1>
+      ${value?.warnings.some(({ reason }) => reason === "simulated") && html`<span id="simulated" class="badge warn">Simulated fleet</span>`}
+      ${value?.team && html`<span id="team" class="badge" title=${value.team.namespaces.join(", ")}>Team ${value.team.name}</span>`}
+      <span id="connection" class="connection ${connection === "Live" ? "live" : ""}" role="status">${connection}</span>
+      ${!isLocked && hasToken() && html`<button id="sign-out" onClick=${signOut}>Sign out</button>`}
+    </header>
+    ${error && html`<${Lost} answer=${answer} />`}
+    ${isLocked && html`<${SignIn} />`}
+    ${value && html`<${Views} isOld=${connection !== "Live"} />`}`;
+}
+
+// A row that moves is taken out and put back, which drops the focus and the selection in it.
+function keepingPlace(change) {
+  const focused = document.activeElement;
+  const { anchorNode, anchorOffset, focusNode, focusOffset, isCollapsed } = getSelection();
+  change();
+  if (focused?.isConnected && document.activeElement === document.body) focused.focus({ preventScroll: true });
+  if (!isCollapsed && anchorNode.isConnected && focusNode.isConnected && getSelection().anchorNode !== anchorNode) {
+    const within = (node, offset) => [node, Math.min(offset, node.length ?? node.childNodes.length)];
+    getSelection().setBaseAndExtent(...within(anchorNode, anchorOffset), ...within(focusNode, focusOffset));
+  }
 }
 
 function draw() {
-  drawConnection();
-  if (connection === "Locked") byId("node").close();
-  if (byId("main").hidden) return;
-  const unanswered = connection === "Disconnected" ? "Not known: the daemon does not answer." : "Loading";
-  drawAlerts();
-  drawModels();
-  drawFilters();
-  drawFit(unanswered);
-  if (byId("list").hidden) drawMap();
-  else drawList(unanswered);
-  drawNode(unanswered);
+  isDrawDue = false;
+  keepingPlace(() => render(html`<${App} />`, document.getElementById("app")));
+  const dialog = document.querySelector("dialog");
+  if (!(state.node || state.why)) dialog?.close();
+  else if (dialog && !dialog.open) dialog.showModal();
+  if (isLocked && document.activeElement === document.body) document.getElementById("token").focus();
+  fetchWhatWasAsked();
 }
 
-function askForToken() {
-  byId("sign-in-note").textContent = hasToken() ? "That token was refused. Try another." : "It is kept in this tab only.";
-  byId("sign-in-note").className = hasToken() ? "alert" : "muted";
-  byId("token").focus();
-  return new Promise((resolve) => {
-    byId("sign-in").onsubmit = (event) => {
-      event.preventDefault();
-      setToken(byId("token").value);
-      byId("sign-in").reset();
-      resolve();
-    };
-  });
-}
-
-async function refreshOnce() {
-  try {
-    await refresh(isStreaming());
-    [connection, fetchedAt] = ["Live", new Date()];
-  } catch (error) {
-    outdate();
-    connection = error.status === 401 ? "Locked" : "Disconnected";
+function onAnswer(path, { value, error }) {
+  if (error?.status === 401) {
+    // Nothing that one token has read may show under the next.
+    isLocked = true;
+    forgetAll();
+  } else if (path === "v1/inventory") {
+    isPaused = document.hidden;
+    const isNews = !error && value.revision !== revision;
+    revision = value?.revision;
+    if (isNews && !isStreaming()) outdate(() => true);
   }
+  if (!isDrawDue) setTimeout(draw, BATCH_MS);
+  isDrawDue = true;
 }
 
-async function keepRefreshing() {
-  for (;;) {
-    const pause = connection !== "Live" ? RETRY_MS : isStreaming() ? AGE_MS : POLL_MS;
-    if (!isDue) await Promise.race([new Promise((resolve) => { wake = resolve; }), sleep(pause)]);
-    isDue = false;
-    if (document.hidden) {
-      connection = "Paused";
-      drawConnection();
-      continue;
-    }
-    const started = performance.now();
-    await refreshOnce();
-    draw();
-    if (connection === "Locked") await askForToken().then(refreshSoon);
-    // A large fleet is refreshed less often, so that neither the daemon nor the tab is kept busy.
-    else await sleep(Math.min(AGE_MS, Math.max(REST_MS, 2 * (performance.now() - started))));
-  }
+function keepPolling() {
+  outdate(() => false);
+  setTimeout(keepPolling, isStreaming() ? AGE_MS : POLL_MS);
 }
 
-byId("sign-out").onclick = () => {
-  forgetToken();
-  location.reload();
-};
-document.addEventListener("visibilitychange", refreshSoon);
-watchState(() => {
+watchData(onAnswer, () => !document.hidden && !isLocked);
+watchState(({ isNewView }) => {
   draw();
-  const lacksPods = state.q && [...data.details.values()].some(({ pods }) => !pods);
-  if (lacksPods || ["list", "fit", "nodePods"].some((name) => isAsked(name) && !current(name))) refreshSoon();
+  if (!isNewView) return;
+  scrollTo(0, 0);
+  // The link that led here may be gone.
+  if (document.activeElement === document.body) document.getElementById("main").focus({ preventScroll: true });
 });
-keepRefreshing();
-keepFollowing(() => connection !== "Locked", (context) => {
-  outdate(context);
-  refreshSoon();
+document.addEventListener("visibilitychange", () => {
+  isPaused ||= document.hidden;
+  outdate(() => true);
+  draw();
 });
+draw();
+keepPolling();
+keepFollowing(() => !isLocked, (changed) => outdate((context) => changed === undefined || context === changed));

@@ -1,89 +1,64 @@
-// What has been fetched from the daemon for the present state.
+// The daemon's answers. A view asks for what it needs while it is drawn, and is drawn again when that
+// has come. What no view asks for any more is forgotten, so an answer is never shown for another question.
 
-import { get, getAll, postYaml } from "./api.js";
-import { state } from "./state.js";
+import { load } from "./api.js";
 
-export const data = {
-  inventory: null,
-  details: new Map(), // By context: its nodes, its pending pods and, for the filter, all its pods.
-  // Each of these is `{ key, value }` or `{ key, refusal }`. See `current`.
-  list: null,
-  fit: null,
-  nodePods: null,
-};
+const REST_MS = 150;
+const MOST_REST_MS = 5000;
 
-const outdated = new Set();
+const requests = new Map();
+let asked = new Set();
+let onAnswer = () => {};
+let isActive = () => true;
 
-export function outdate(context) {
-  for (const name of context === undefined ? data.details.keys() : [context]) outdated.add(name);
+// Returns `{ value, error, at }`. After an error, `value` is the last one that came, at the time `at`.
+export function ask(path, parameters = {}, manifest = "") {
+  const key = JSON.stringify([path, parameters, manifest]);
+  if (!requests.has(key)) requests.set(key, { path, parameters, manifest, isDue: true, answer: {} });
+  asked.add(key);
+  return requests.get(key).answer;
 }
 
-export function fitParameters() {
-  const { gpu: model, count, replicas, cpu, memory, namespace, queue, same, preempt } = state;
-  const size = state.job === "manifest" ? {} : { count, replicas, cpu: cpu.trim(), memory: memory.trim() };
-  return { model, ...size, namespace: namespace.trim(), queue: queue.trim(), same, preempt };
+export const inventory = () => ask("v1/inventory").value;
+
+// Called after each drawing.
+export function fetchWhatWasAsked() {
+  for (const key of requests.keys()) if (!asked.has(key)) requests.delete(key);
+  asked = new Set();
+  fetchDue();
 }
 
-// For each of them, what the state asks for: a key that names the question, and how to fetch it.
-const QUESTIONS = {
-  list() {
-    const { view, by, model } = state;
-    if (view === "holders") return [[view, by, model], () => get("v1/usage", { by, model })];
-    const both = async () => ({ ...(await get("v1/holds")), ...(await get("v1/queues")) });
-    return view === "queues" ? [view, both] : null;
-  },
-  fit() {
-    const parameters = fitParameters();
-    if (!state.asked) return null;
-    if (state.job !== "manifest") return [parameters, () => get("v1/fit", parameters)];
-    const { manifest } = state;
-    return manifest.trim() ? [[parameters, manifest], () => postYaml("v1/fit", parameters, manifest)] : null;
-  },
-  nodePods() {
-    const { context, node } = state;
-    return node ? [[context, node], () => getAll("pods", { context, node })] : null;
-  },
-};
-
-// What was fetched for another question is never shown for this one.
-export function current(name) {
-  const [key] = QUESTIONS[name]() ?? [];
-  return key && data[name]?.key === JSON.stringify(key) ? data[name] : null;
-}
-
-export const isAsked = (name) => QUESTIONS[name]() !== null;
-
-async function answer(name) {
-  const [key, fetchIt] = QUESTIONS[name]() ?? [];
-  if (!key) return null;
-  try {
-    return { key: JSON.stringify(key), value: await fetchIt() };
-  } catch (error) {
-    if (error.status !== 400 && error.status !== 413) throw error;
-    return { key: JSON.stringify(key), refusal: error.message };
+// `hasChanged` says it of a context's name. What is about the whole fleet is always fetched again.
+export function outdate(hasChanged) {
+  for (const request of requests.values()) {
+    const { context } = request.parameters;
+    if (!context || request.answer.error || hasChanged(context)) request.isDue = true;
   }
+  fetchDue();
 }
 
-async function detailsOf({ name: context, pending, missing }) {
-  const [nodes, pods, waiting] = await Promise.all([
-    getAll("nodes", { context, all: missing.length > 0 }),
-    state.q ? getAll("pods", { context }) : null,
-    pending?.length ? getAll("pods", { context, pending: true }) : [],
-  ]);
-  return { nodes, pods, waiting };
+export const forgetAll = () => requests.clear();
+
+export function watchData(listener, isWanted) {
+  [onAnswer, isActive] = [listener, isWanted];
 }
 
-// `hasEvents` is false when nothing says which contexts have changed.
-export async function refresh(hasEvents) {
-  const inventory = await get("v1/inventory");
-  if (!hasEvents && inventory.revision !== data.inventory?.revision) outdate();
-  const details = new Map();
-  const fetchContext = async (context) => {
-    const known = data.details.get(context.name);
-    const isDue = outdated.delete(context.name) || !known || (state.q && !known.pods);
-    details.set(context.name, isDue ? await detailsOf(context) : known);
-  };
-  const [list, fit, nodePods] = await Promise.all([
-    ...["list", "fit", "nodePods"].map(answer), ...inventory.contexts.map(fetchContext)]);
-  Object.assign(data, { inventory, details, list, fit, nodePods });
+function fetchDue() {
+  if (isActive()) for (const request of requests.values()) if (request.isDue && !request.isBusy) fetchOne(request);
+}
+
+async function fetchOne(request) {
+  const started = performance.now();
+  [request.isDue, request.isBusy] = [false, true];
+  try {
+    request.answer = { value: await load(request.path, request.parameters, request.manifest), at: new Date() };
+  } catch (error) {
+    request.answer = { ...request.answer, error };
+  }
+  if ([...requests.values()].includes(request)) onAnswer(request.path, request.answer);
+  // A large fleet is fetched less often, so that neither the daemon nor the tab is kept busy.
+  setTimeout(() => {
+    request.isBusy = false;
+    fetchDue();
+  }, Math.min(MOST_REST_MS, Math.max(REST_MS, 2 * (performance.now() - started))));
 }

@@ -1,127 +1,164 @@
 // The map: a tile for each node, a cell for each device.
 
-import { data } from "./data.js";
-import { byId, el, fill, link, number, plural, sync } from "./dom.js";
-import { contextName, isFound, isPodFound } from "./filters.js";
-import { markedNodes } from "./fit.js";
-import { stateBadge } from "./overview.js";
-import { go, linkTo, state } from "./state.js";
+import { askFit, placedNodes } from "./answer.js";
+import { Filters } from "./controls.js";
+import { inventory } from "./data.js";
+import { found, isNarrowed, podFields, term } from "./filter.js";
+import { askNodes, askPods, marksOf, nodeFields, ofContext, unhealthy } from "./fleet.js";
+import { go, NO_FILTER, state } from "./state.js";
+import { ContextName, groupBy, html, Link, number, plural, StateBadge, sum } from "./ui.js";
+import { Doubts, Nothing, pending } from "./unknown.js";
+import { Component } from "./vendor-preact.js";
 
 const MOST_CELLS = 128; // Time-slicing can put thousands of shares on a node.
-const MOST_MISSING = 12;
+const LEGEND = ["free", "held", "stranded", "sick", "used", "unavailable", "unhealthy"];
 
-export function drawMap() {
-  const marked = markedNodes();
-  const isNarrowed = state.model || state.q.trim() || state.marked;
-  const items = data.inventory.contexts
-    .map((context) => contextItem(context, marked.context === context.name ? marked.names : new Set()))
-    .filter((item) => item.pools.length || item.missing.length || item.state !== "live" || !isNarrowed);
-  const make = () => el("section", "context", el("header"), el("div"));
-  sync(byId("contexts"), items, (item) => item.name, make, (section, item) => {
-    section.classList.toggle("old", item.state === "stale");
-    drawHeader(section.firstChild, item);
-    sync(section.lastChild, item.pools, ({ row }) => `${row.model} ${row.resource}`,
-      () => makePool((node) => go({ context: item.name, node })), drawPool);
-  });
-  if (!items.length) fill(byId("contexts"), el("p", "muted", "No node matches."));
+// One tile for each model of a node, and one for a node that should have a model and has none.
+function tilesOf(context, nodes, pods) {
+  const byNode = groupBy(pods, (pod) => pod.node);
+  return nodes.flatMap((node) => [...node.accelerators, ...(node.missing && !node.accelerators.length ? [null] : [])].map((row) => ({
+    context, node, row, model: row?.model ?? node.missing,
+    pods: (byNode.get(node.name) ?? []).filter(({ accelerators }) => accelerators.some(({ model }) => model === row?.model)),
+  })));
 }
 
-function contextItem(context, marked) {
-  const { nodes: all, pods, waiting } = data.details.get(context.name);
-  const hosts = new Set((pods ?? []).filter(isPodFound).map((pod) => pod.node));
-  const nodes = all
-    .filter(({ name }) => hosts.has(name) || isFound(name, context.name, context.display_name))
-    .filter(({ name }) => !state.marked || marked.has(name));
-  const isOfModel = (model) => !state.model || model === state.model;
-  const pools = context.accelerators
-    .filter((row) => isOfModel(row.model))
-    .map((row) => ({
-      row,
-      live: context.state === "live",
-      hasTwin: context.accelerators.some((other) => other !== row && other.model === row.model),
-      tiles: tiles(nodes, row, marked, context.state),
-    }))
-    .filter((pool) => pool.tiles.length);
-  const missing = nodes
-    .filter((node) => node.missing && isOfModel(node.missing))
-    .map(({ name, missing: model }) => ({ name, model, href: linkTo({ context: context.name, node: name }) }));
-  const age = context.state === "stale" ? context.age_seconds : null;
-  return { ...context, age_seconds: age, pools, missing, waiting: waitingBadge(context, waiting) };
+function cellsOf({ node, row }) {
+  if (!row) return { missing: 1 };
+  if (row.used === null) return { unknown: row.allocatable, unhealthy: unhealthy(row) };
+  const rest = node.sick?.length ? "sick" : row.stranded ? "stranded" : "free";
+  return { used: Math.min(row.used, row.allocatable), unavailable: row.unavailable, held: row.held, [rest]: row.free - row.held, unhealthy: unhealthy(row) };
 }
 
-function waitingBadge({ name, state: contextState, pending }, pods) {
-  if (contextState !== "live" || !pods.length) return null;
-  const devices = pending.reduce((sum, { count }) => sum + count, 0);
-  const noun = pending.every(({ resource }) => resource.endsWith("/gpu") || resource.startsWith("gpu.")) ? "GPU" : "device";
-  return {
-    text: `${plural(pods.length, "pod")} pending, for ${plural(devices, noun)}`,
-    href: linkTo({ view: "pending", q: name, model: "" }),
-  };
+function titleOf({ context, node, row, model }) {
+  if (context.state !== "live") return `${node.name}: not known, its context is ${context.state}`;
+  if (!row) return `${node.name}: offers no ${model}`;
+  const counts = { held: row.held, stranded: row.stranded, unhealthy: unhealthy(row) };
+  const marks = marksOf(node, row).filter((mark) => mark !== "free" && mark !== "unavailable");
+  const words = marks.map((mark) => (mark in counts ? `${counts[mark]} ${mark}` : mark.replaceAll("_", " ")));
+  return [`${node.name}: ${number(row.free - row.held)} of ${row.allocatable} free`, ...words].join(", ");
 }
 
-function tiles(nodes, { model, resource }, marked, contextState) {
-  return nodes.flatMap(({ name, accelerators }) =>
-    accelerators
-      .filter((row) => row.model === model && row.resource === resource)
-      .map((row) => ({ name, row, placed: marked.has(name), contextState })));
-}
+// It is drawn again only when it has changed, so that 5,000 nodes stay cheap.
+class Tile extends Component {
+  shouldComponentUpdate(next) {
+    return JSON.stringify(next) !== JSON.stringify(this.props);
+  }
 
-function drawHeader(header, context) {
-  const { missing, waiting } = context;
-  fill(header,
-    contextName(context.name, "h3"),
-    stateBadge(context),
-    waiting && link(waiting.text, waiting.href, "badge"),
-    ...context.headroom.filter(({ count }) => count !== 0).map(({ count, model }) =>
-      el("span", "badge", `may add ${count === null ? "" : `${number(count)} `}${model}`)),
-    ...missing.slice(0, MOST_MISSING).map(({ name, model, href }) => link(`${name} offers no ${model}`, href, "badge bad")),
-    missing.length > MOST_MISSING && el("span", "badge bad", `and ${missing.length - MOST_MISSING} more`),
-    context.state === "live" && !context.accelerators.length && el("span", "muted", "no accelerators"),
-    ...context.warnings.map((warning) => el("span", "doubt", warning.detail)));
+  render({ context, node, title, counts, marks, isFirst }) {
+    const scale = Math.min(1, MOST_CELLS / Math.max(1, sum(Object.values(counts), (count) => count)));
+    const cells = Object.entries(counts).flatMap(([kind, count]) => Array.from({ length: Math.ceil(count * scale) }, () => html`<i class="cell ${kind}" />`));
+    const columns = Math.min(16, Math.ceil(cells.length / (cells.length > 2 ? 2 : 1)) || 1);
+    return html`
+      <button class="node ${marks}" title=${title} aria-label=${title} tabindex=${isFirst ? 0 : -1}
+        style=${{ "--columns": columns }} onClick=${() => go({ context, node })}>${cells}</button>`;
+  }
 }
 
 // A pool is one tab stop; the arrow keys move inside it.
-function makePool(onOpen) {
-  const grid = el("div", "nodes");
-  grid.setAttribute("role", "toolbar");
-  grid.onclick = ({ target }) => target.closest(".node") && onOpen(target.closest(".node").key);
-  grid.onkeydown = (event) => {
-    const all = [...grid.children];
-    const at = all.indexOf(event.target);
-    const perRow = all.filter((tile) => tile.offsetTop === all[0].offsetTop).length;
-    const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -perRow, ArrowDown: perRow, Home: -at, End: all.length - 1 - at };
-    const next = all[at + steps[event.key]];
-    if (!next) return;
-    event.preventDefault();
-    for (const tile of grid.querySelectorAll('[tabindex="0"]')) tile.tabIndex = -1;
-    next.tabIndex = 0;
-    next.focus();
-  };
-  return el("div", "pool", el("p", "muted"), grid);
+function moveFocus(event) {
+  const all = [...event.currentTarget.children];
+  const at = all.indexOf(event.target);
+  const perRow = all.filter((tile) => tile.offsetTop === all[0].offsetTop).length;
+  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -perRow, ArrowDown: perRow, Home: -at, End: all.length - 1 - at };
+  const next = all[at + steps[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
 }
 
-function drawPool(pool, { row, live, hasTwin, tiles }) {
-  const grid = pool.lastChild;
-  fill(pool.firstChild, el("b", "", row.model), hasTwin && el("small", "", row.resource), `${number(live ? row.free : null)} free · ${plural(row.nodes, "node")}`);
-  grid.classList.toggle("fraction", row.kind !== "whole");
-  grid.setAttribute("aria-label", `${row.model} nodes`);
-  sync(grid, tiles, (tile) => tile.name, () => Object.assign(el("button", "node"), { tabIndex: -1 }), drawTile);
-  if (!grid.querySelector('[tabindex="0"]')) grid.firstChild.tabIndex = 0;
+// Of the tiles that are shown, and not of the whole pool.
+function caption(tiles) {
+  const [{ context, row, model }] = tiles;
+  const nodes = plural(tiles.length, "node");
+  if (!row) return html`<span class="no">${nodes} without the promised ${model}</span>`;
+  if (context.state !== "live") return `? free · ${nodes}`;
+  const total = (name) => sum(tiles, (tile) => tile.row[name]);
+  const catches = ["held", "stranded", "sick"].filter(total).map((name) => `, ${number(total(name))} ${name}`);
+  return `${number(total("free") - total("held"))} free${catches.join("")} · ${nodes}`;
 }
 
-function drawTile(button, { name, row, placed, contextState }) {
-  const unhealthy = Math.max(0, row.capacity - row.allocatable);
-  const counts = row.used === null
-    ? { unknown: row.allocatable, unhealthy }
-    : { used: Math.min(row.used, row.allocatable), unavailable: row.unavailable, held: row.held, free: row.free - row.held, unhealthy };
-  const scale = Math.min(1, MOST_CELLS / Math.max(1, row.capacity, row.allocatable));
-  const cells = Object.entries(counts).flatMap(([state, count]) =>
-    Array.from({ length: Math.ceil(count * scale) }, () => el("i", `cell ${state}`)));
-  button.replaceChildren(...cells);
-  button.style.setProperty("--columns", Math.min(16, Math.ceil(cells.length / (cells.length > 2 ? 2 : 1)) || 1));
-  button.classList.toggle("placed", placed);
-  button.title = contextState === "live"
-    ? `${name}: ${number(row.free)} of ${row.allocatable} free${unhealthy ? `, ${unhealthy} unhealthy` : ""}`
-    : `${name}: not known, its context is ${contextState}`;
-  button.setAttribute("aria-label", button.title);
+function Pool({ tiles, placed }) {
+  const [{ context, row, model }] = tiles;
+  const hasTwin = context.accelerators.filter((other) => other.model === model).length > 1;
+  return html`
+    <div class="pool">
+      <p class="muted"><b>${model}</b>${hasTwin && row && html`<small>${row.resource}</small>`}${caption(tiles)}</p>
+      <div class="nodes ${row && row.kind !== "whole" ? "fraction" : ""}" role="toolbar" aria-label="${model} nodes" onKeyDown=${moveFocus}>
+        ${tiles.map((tile, index) => html`
+          <${Tile} key=${tile.node.name} context=${context.name} node=${tile.node.name} title=${titleOf(tile)} counts=${cellsOf(tile)}
+            marks=${[placed.has(tile.node.name) && "placed", tile.node.sick?.length && "is-sick"].filter(Boolean).join(" ")} isFirst=${!index} />`)}
+      </div>
+    </div>`;
+}
+
+function Groups({ tiles, placed }) {
+  const sorted = (groups) => [...groups].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const valueOf = ({ node }) => (state.group in (node.labels ?? {}) ? `=${node.labels[state.group]}` : "~");
+  return sorted(groupBy(tiles, valueOf)).map(([value, some]) => html`
+    <div key=${value} class="group">
+      ${state.group && html`<h3>${value === "~" ? "Without that label" : value.slice(1) || "(empty)"}</h3>`}
+      ${sorted(groupBy(some, ({ model, row }) => `${row ? "a" : "b"} ${model} ${row?.resource}`)).map(([key, own]) =>
+        html`<${Pool} key=${key} tiles=${own} placed=${placed} />`)}
+    </div>`);
+}
+
+function Context({ context, tiles, answers, placed }) {
+  const { name, state: contextState, headroom, member } = context;
+  const asked = contextState === "live" ? sum(context.pending, ({ count }) => count) : 0;
+  const waiting = pending(...answers);
+  return html`
+    <section class="context ${contextState === "stale" ? "old" : ""}">
+      <header>
+        <h2><${ContextName} name=${name} /></h2>
+        ${member && member !== name && html`<span class="muted">on ${member}</span>`}
+        <${StateBadge} context=${context} />
+        ${asked > 0 && html`<${Link} class="badge" to=${{ view: "waiting", ...NO_FILTER, q: term("context", name) }}>pods wait for ${plural(asked, "device")}<//>`}
+        ${headroom.filter(({ count }) => count !== 0).map(({ count, model }) =>
+          html`<span class="badge">may add ${count === null ? "" : `${number(count)} `}${model}</span>`)}
+      </header>
+      ${waiting ?? html`
+        <${Doubts} body=${answers[0].value} contexts=${contextState === "live" ? answers[0].value.contexts : []} />
+        <${Groups} tiles=${tiles} placed=${placed} />
+        ${!tiles.length && html`<${Nothing} body=${answers[0].value} none="It has no accelerators." />`}`}
+    </section>`;
+}
+
+function GroupChoice({ keys }) {
+  const send = ({ target }) => go({ group: target.value.trim() });
+  return html`
+    <label>Group by node label
+      <input key=${state.group} list="label-keys" placeholder="none" autocomplete="off" defaultValue=${state.group} onChange=${send} />
+      <datalist id="label-keys">${[...keys].map((key) => html`<option key=${key} value=${key} />`)}</datalist>
+    </label>`;
+}
+
+export function NodeMap() {
+  const { contexts } = inventory();
+  const fit = state.marked ? askFit() : null;
+  const placed = placedNodes(fit?.value);
+  const answers = new Map(contexts.map((context) => [context, [askNodes(context), ...(state.q.trim() ? [askPods(context)] : [])]]));
+  const all = [...answers].flatMap(([context, [nodes, pods]]) =>
+    tilesOf(context, ofContext(nodes.value?.nodes ?? [], context.name), ofContext(pods?.value?.pods ?? [], context.name)));
+  const chosen = all.filter(({ context, node, model }) =>
+    (!state.model || model === state.model) && (!fit || (context.name === placed.context && placed.names.has(node.name))));
+  const byContext = groupBy(found(chosen, ({ context, node, row, pods }) => {
+    const own = nodeFields(context, node, row);
+    return [own, ...pods.map((pod) => [...own, ...podFields(pod)])];
+  }), (tile) => tile.context);
+  const isInDoubt = (context) => pending(...answers.get(context)) || !answers.get(context)[0].value.complete;
+  const shown = contexts.filter((context) => byContext.has(context) || isInDoubt(context) || !(isNarrowed() || fit));
+  return html`
+    <${Filters} example="ml, zone=a, stranded, node=gpu-1">
+      <${GroupChoice} keys=${new Set(all.flatMap(({ node }) => Object.keys(node.labels ?? {})))} />
+    <//>
+    <ul id="legend" class="legend" aria-label="One cell is one device">${LEGEND.map((kind) => html`<li><i class="cell ${kind}" />${kind}</li>`)}</ul>
+    ${state.marked && html`<p class="note">${fit
+      ? html`Only the nodes of <${Link} to=${{ view: "fit", marked: "" }}>the answer<//>.`
+      : html`This link was to the nodes of a pasted manifest, which a link cannot carry. <${Link} to=${{ view: "fit", marked: "" }}>Paste it again<//>.`}</p>`}
+    <div id="contexts">
+      ${(fit && pending(fit)) ?? shown.map((context) => html`
+        <${Context} key=${context.name} context=${context} tiles=${byContext.get(context) ?? []} answers=${answers.get(context)}
+          placed=${context.name === placed.context ? placed.names : new Set()} />`)}
+      ${!shown.length && !(fit && pending(fit)) && html`<p class="muted">${fit && !fit.value.fits ? "It does not fit any more." : "No node matches."}</p>`}
+    </div>`;
 }

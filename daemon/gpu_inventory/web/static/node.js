@@ -1,10 +1,10 @@
 // One node, and who holds its devices.
 
-import { current, data } from "./data.js";
-import { age, byId, el, fill, number, table } from "./dom.js";
-import { contextName, labelsOf } from "./filters.js";
-import { stateBadge } from "./overview.js";
-import { go, state } from "./state.js";
+import { ask, inventory } from "./data.js";
+import { askNodes, ofContext, unhealthy } from "./fleet.js";
+import { state } from "./state.js";
+import { age, contextNamed, html, number, Place, sum, Table } from "./ui.js";
+import { Doubts, pending } from "./unknown.js";
 
 const CAUSES = {
   cordoned: "the node is cordoned",
@@ -15,67 +15,74 @@ const CAUSES = {
   device_taint: "the devices are tainted",
   card_full: "their cards have no memory left",
 };
-
-const dialog = byId("node");
+const POD_COLUMNS = {
+  pod: (pod) => html`${pod.namespace}/${pod.name}<small class="muted">${Object.entries(pod.labels).map((pair) => pair.join("=")).join(", ")}</small>`,
+  holds: (pod) => pod.accelerators.map((held) => `${held.count} × ${held.model}`).join(", "),
+  owner: ({ owner }) => owner && `${owner.kind} ${owner.name}`,
+  status: (pod) => `${pod.terminating ? "Terminating" : pod.phase} ${age(pod.started)}`,
+};
 
 function left({ allocatable, used }, unit) {
   const free = used === null ? null : Math.floor(Math.max(0, allocatable - used) / unit);
   return `${number(free)} of ${number(Math.floor(allocatable / unit))}`;
 }
 
-function reasonBadge({ reason, key, value, effect }) {
-  const text = reason === "taint" ? `taint ${key}${value ? `=${value}` : ""}:${effect}` : reason.replaceAll("_", " ");
-  return el("span", "badge warn", text);
+function ReasonBadge({ reason, taint, value, effect }) {
+  const text = reason === "taint" ? `taint ${taint}${value ? `=${value}` : ""}:${effect}` : reason.replaceAll("_", " ");
+  return html`<span class="badge warn">${text}</span>`;
 }
 
-function devices(row) {
-  const unhealthy = Math.max(0, row.capacity - row.allocatable);
-  const usual = [`${number(row.free)} free`, `${number(row.used)} used`];
-  const others = Object.entries({ unavailable: row.unavailable, unhealthy, held: row.held, stranded: row.stranded });
-  return el("div", "devices",
-    el("p", "", el("b", "", `${row.capacity} × ${row.model}`), " ", el("span", "muted", row.resource)),
-    el("p", "", [...usual, ...others.filter(([, count]) => count).map(([name, count]) => `${number(count)} ${name}`)].join(" · ")),
-    unhealthy > 0 && el("p", "no", `Unhealthy: the node has ${row.capacity}, and its device plugin offers ${row.allocatable}. The plugin's log says what failed.`),
-    row.unavailable > 0 && el("p", "doubt", `Unavailable: ${CAUSES[row.unavailable_reason] ?? row.unavailable_reason}.`),
-    row.held > 0 && el("p", "muted", "Held: free, but set aside for a job that is on its way."),
-    row.stranded > 0 && el("p", "doubt", "Stranded: free, but the node has no CPU, memory or pod slot to go with them."));
+function Devices({ row }) {
+  const usual = [`${number(row.free === null ? null : row.free - row.held)} free`, `${number(row.used)} used`];
+  const others = Object.entries({ unavailable: row.unavailable, unhealthy: unhealthy(row), held: row.held, stranded: row.stranded });
+  return html`
+    <div class="devices">
+      <p><b>${row.capacity} × ${row.model}</b> <span class="muted">${row.resource}</span></p>
+      <p>${[...usual, ...others.filter(([, count]) => count).map(([name, count]) => `${number(count)} ${name}`)].join(" · ")}</p>
+      ${unhealthy(row) > 0 && html`<p class="no">Unhealthy: the node has ${row.capacity}, and its device plugin offers ${row.allocatable}. The plugin's log says what failed.</p>`}
+      ${row.unavailable > 0 && html`<p class="doubt">Unavailable: ${CAUSES[row.unavailable_reason] ?? row.unavailable_reason}.</p>`}
+      ${row.held > 0 && html`<p class="muted">Held: idle, but set aside for a job that is on its way.</p>`}
+      ${row.stranded > 0 && html`<p class="doubt">Stranded: free, but the node has no CPU, memory or pod slot to go with them.</p>`}
+    </div>`;
 }
 
-function podRow(pod) {
-  return [
-    el("span", "", `${pod.namespace}/${pod.name}`, el("small", "muted", labelsOf(pod).join(", "))),
-    el("span", "amount", pod.accelerators.map((held) => `${held.count} × ${held.model}`).join(", ")),
-    pod.owner ? `${pod.owner.kind} ${pod.owner.name}` : "",
-    el("span", "amount", `${pod.terminating ? "Terminating" : pod.phase} ${age(pod.started)}`),
-  ];
+function Pods({ node }) {
+  const answer = ask("v1/pods", { context: node.context, node: node.name });
+  const waiting = pending(answer);
+  if (waiting) return waiting;
+  const pods = ofContext(answer.value.pods, node.context);
+  const ofOthers = sum(node.accelerators, (row) => row.used) - sum(pods.flatMap((pod) => pod.accelerators), (held) => held.count);
+  const isKnown = answer.value.complete && !node.reasons.some(({ reason }) => reason === "usage_unknown");
+  const rest = ofOthers > 0 ? `${number(ofOthers)} held by ${inventory().team ? "other teams" : "claims without a pod"}.` : !pods.length && "No pod holds a device here.";
+  return html`
+    ${pods.length > 0 && html`<${Table} columns=${POD_COLUMNS} items=${pods} keyOf=${(pod) => [pod.namespace, pod.name]} />`}
+    <p class="devices muted">${isKnown ? rest : "Its pods are not known in full."}</p>`;
 }
 
-function describe(context, node, unanswered) {
-  const fetched = current("nodePods");
-  const usageKnown = !node.reasons.some(({ reason }) => reason === "usage_unknown");
-  const note = !fetched?.value ? (fetched?.refusal ?? unanswered) : usageKnown ? "No pod holds a device here." : "Its pods are not known.";
-  return [
-    el("p", "muted facts", contextName(context.name),
-      el("span", "", `${left(node.cpu_millis, 1000)} CPUs and ${left(node.memory_bytes, 2 ** 30)} GiB left`),
-      stateBadge(context), ...node.reasons.map(reasonBadge)),
-    node.missing && el("p", "alert", `It is Ready and should offer ${node.missing}, but offers none. Check its driver and device plugin.`),
-    ...node.accelerators.map(devices),
-    fetched?.value?.length ? table(["pod", "holds", "owner", "status"], fetched.value.map(podRow)) : el("p", "devices muted", note),
-  ];
+// The map's list is asked first. It lacks the nodes without accelerators.
+function findNode(context) {
+  const named = ({ value }) => ofContext(value?.nodes ?? [], context.name).find(({ name }) => name === state.node);
+  const usual = askNodes(context);
+  const answer = !usual.value || named(usual) ? usual : askNodes(context, true);
+  return [answer, named(answer)];
 }
 
-export function drawNode(unanswered) {
-  if (!state.node) return dialog.close();
-  const context = data.inventory.contexts.find(({ name }) => name === state.context);
-  const node = data.details.get(state.context)?.nodes.find(({ name }) => name === state.node);
-  const gone = context && context.state !== "live" ? `Not known: its context is ${context.state}.` : "This node is gone, or has no accelerators.";
-  byId("node-title").textContent = state.node;
-  fill(byId("node-body"), ...(node ? describe(context, node, unanswered) : [el("p", "muted", gone)]));
-  if (!dialog.open) dialog.showModal();
+export function NodeDetails() {
+  const context = contextNamed(state.context);
+  if (!context) return html`<p class="muted">This daemon has no context ${state.context}.</p>`;
+  const [answer, node] = findNode(context);
+  const waiting = pending(answer);
+  if (waiting) return waiting;
+  if (!node) return answer.value.complete ? html`<p class="muted">This node is gone.</p>` : html`<${Doubts} body=${answer.value} />`;
+  return html`
+    <p class="muted facts">
+      <span><${Place} name=${context.name} /></span>
+      <span>${left(node.cpu_millis, 1000)} CPUs and ${left(node.memory_bytes, 2 ** 30)} GiB left</span>
+      ${node.reasons.map(({ key, ...reason }) => html`<${ReasonBadge} taint=${key} ...${reason} />`)}
+    </p>
+    <p class="muted"><small>${Object.entries(node.labels ?? {}).map(([key, value]) => `${key.split("/").pop()}=${value}`).join(", ")}</small></p>
+    ${node.sick?.map(({ detail }) => html`<p class="alert">Sick: ${detail}</p>`)}
+    ${node.missing && html`<p class="alert">It is Ready and should offer ${node.missing}, but offers none. Check its driver and device plugin.</p>`}
+    ${node.accelerators.map((row) => html`<${Devices} row=${row} />`)}
+    ${node.accelerators.length || node.missing ? html`<${Pods} node=${node} />` : html`<p class="devices muted">It has no accelerators.</p>`}`;
 }
-
-const leave = (event) => {
-  event.preventDefault();
-  go({ context: "", node: "" });
-};
-dialog.oncancel = dialog.onsubmit = leave;

@@ -1,79 +1,117 @@
-// What is free by model, and what is not to be trusted.
+// The first screen: is anything wrong, and what is free?
 
-import { data } from "./data.js";
-import { UNITS, byId, duration, el, fill, number, plural, sync } from "./dom.js";
-import { contextName } from "./filters.js";
-import { go, state as chosen } from "./state.js";
+import { inventory } from "./data.js";
+import { term } from "./filter.js";
+import { NO_FILTER } from "./state.js";
+import { amount, ContextName, groupBy, html, KINDS, Link, number, plural, shortName, sum } from "./ui.js";
+import { Nothing, stateInWords } from "./unknown.js";
 
-const STATES = {
-  syncing: "is still syncing: it has no counts yet",
-  failed: "has failed: it has no counts",
-  partial: "is partial: its usage is unknown",
-  stale: "is stale: its counts are left out",
-};
 const MOST_PLACES = 4;
-const MOST_ALERTS = 5;
+const MOST_ALERTS = 3;
+// Parts of `free` that a job cannot simply have.
+const CATCHES = { stranded: "stranded", sick: "on sick nodes", held: "held" };
 
-export function drawAlerts() {
-  const { contexts, warnings } = data.inventory;
-  byId("simulated").hidden = !warnings.some((warning) => warning.reason === "simulated");
-  const troubled = contexts.filter((context) => context.state !== "live");
-  const alerts = troubled.slice(0, MOST_ALERTS).map(({ name, state, error }) =>
-    el("p", state === "syncing" ? "alert warn" : "alert",
-      el("b", "", contextName(name), ` ${STATES[state] ?? `is ${state}`}. `), error && `(${error.detail})`));
-  const more = troubled.length - alerts.length;
-  fill(byId("alerts"), ...alerts, more > 0 && el("p", "alert", `${more} more are not live; see the map.`));
-  const live = contexts.length - troubled.length;
-  byId("summary").textContent = `${live} of ${plural(contexts.length, "context")} live`;
+const toNodes = (changes) => ({ view: "nodes", ...NO_FILTER, ...changes });
+const open = ({ free, held }) => (free === null ? null : free - held);
+
+const folded = (items, most, what) => (items.length <= most + 1 ? items : [
+  items.slice(0, most), html`<details><summary>${items.length - most} more${what}</summary>${items.slice(most)}</details>`]);
+
+function findings(live) {
+  const rows = live.flatMap(({ accelerators }) => accelerators);
+  const count = (items, countOf, noun, words, is) => {
+    const total = sum(items, countOf);
+    return total > 0 && { text: `${plural(total, noun)} ${words}`, to: is ? toNodes({ q: term("is", is) }) : { view: "waiting", ...NO_FILTER } };
+  };
+  return {
+    bad: [
+      count(live, (context) => context.sick_nodes, "node", "sick", "sick"),
+      count(live.flatMap(({ missing }) => missing), ({ nodes }) => nodes, "node", "without the promised GPUs", "missing"),
+      count(rows, (row) => Math.max(0, row.capacity - row.allocatable), "device", "unhealthy", "unhealthy"),
+    ],
+    warn: [
+      count(rows, (row) => row.stranded, "device", "stranded", "stranded"),
+      count(rows, (row) => row.unavailable, "device", "idle but unavailable", "unavailable"),
+      count(live.flatMap(({ pending }) => pending), (asked) => asked.count, "device", "waited for by pods"),
+    ],
+  };
 }
 
-export function stateBadge({ state, age_seconds: age }) {
-  if (state === "live") return null;
-  const old = state === "stale" && age !== null ? `, ${duration(age)} old` : "";
-  return el("span", state === "syncing" ? "badge warn" : "badge bad", state + old);
+function Problems() {
+  const { contexts, warnings } = inventory();
+  const alerts = contexts.filter(({ state }) => state !== "live").map(({ name, state, error }) => html`
+    <p key=${name} class=${state === "syncing" ? "alert warn" : "alert"}>
+      <b><${ContextName} name=${name} /> ${stateInWords(state)}.</b> ${error && `(${error.detail})`}
+    </p>`);
+  const live = contexts.filter(({ state }) => state === "live");
+  const links = Object.entries(findings(live)).flatMap(([style, some]) =>
+    some.filter(Boolean).map(({ text, to }) => html`<li key=${to.q}><${Link} class="finding ${style}" to=${to}>${text}<//></li>`));
+  const doubts = [...warnings, ...live.flatMap(({ name, warnings: own }) => own.map((each) => ({ ...each, prefix: `${shortName(name)}: ` })))]
+    .filter(({ reason }) => reason !== "simulated" && reason !== "sick_node")
+    .map(({ prefix, detail }) => html`<p class="doubt">${prefix}${detail}</p>`);
+  return html`
+    <section id="alerts" aria-labelledby="wrong-title">
+      <div class="heading">
+        <h2 id="wrong-title">Is anything wrong?</h2>
+        <p id="summary" class="muted">${live.length} of ${plural(contexts.length, "context")} live</p>
+      </div>
+      <div role="status">${folded(alerts, MOST_ALERTS, " are not live")}</div>
+      <ul class="findings">${links}</ul>
+      ${folded(doubts, 1, " warnings")}
+      ${!(alerts.length || links.length || doubts.length) && html`<p class="yes">Nothing that the daemon can see.</p>`}
+    </section>`;
 }
 
 // A model that only contexts without a live count have is shown as unknown, not dropped.
-export function modelCards() {
-  const { contexts, totals } = data.inventory;
-  const cards = new Map(totals.map((total) => [total.model, { ...total, places: [] }]));
-  for (const { name, display_name: short, state, accelerators } of contexts) {
-    for (const { model, kind, free, largest_free: largest } of accelerators) {
-      if (!cards.has(model)) cards.set(model, { model, kind, free: null, places: [] });
-      cards.get(model).places.push({ name, short, state, largest, free: state === "live" ? free : -1 });
-    }
-  }
-  const order = (card) => Object.keys(UNITS).indexOf(card.kind);
-  return [...cards.values()].sort((a, b) => order(a) - order(b) || a.model.localeCompare(b.model));
+function cards() {
+  const { contexts, totals } = inventory();
+  const rows = contexts.flatMap((context) => context.accelerators.map((row) => ({ ...row, context })));
+  const order = (card) => KINDS.indexOf(card.kind);
+  return [...groupBy(rows, (row) => row.model)]
+    .map(([model, own]) => ({ model, kind: own[0].kind, free: null, ...totals.find((total) => total.model === model), rows: own }))
+    .sort((a, b) => order(a) - order(b) || a.model.localeCompare(b.model));
 }
 
-function press({ model }) {
-  go(model === chosen.model ? { model: "", gpu: "" } : { model, gpu: model, marked: "" });
+function Card({ card }) {
+  const { model, kind, free, rows } = card;
+  const places = [...groupBy(rows, (row) => row.context)]
+    .map(([context, own]) => ({ ...context, count: context.state === "live" ? sum(own, open) : -1 }))
+    .sort((a, b) => b.count - a.count)
+    .map(({ name, state, count }) => html`
+      <p key=${name} class="where">
+        <${Link} to=${toNodes({ model, q: term("context", name) })}><${ContextName} name=${name} /><//>
+        <span class=${count < 0 ? "no" : ""}>${count < 0 ? state : number(count)}</span>
+      </p>`);
+  const parts = free === null ? {} : { free: open(card), held: card.held, unavailable: card.unavailable, used: card.used };
+  const largest = Math.max(0, ...rows.filter((row) => row.context.state === "live").map((row) => row.largest_free));
+  const isPlain = !Object.keys(CATCHES).some((name) => card[name]);
+  return html`
+    <section class="model" aria-label=${model}>
+      <h3 class="name"><${Link} to=${toNodes({ model })}>${model}<//></h3>
+      <p class="count muted">
+        <b class=${!open(card) ? "none" : card.stranded + card.sick >= open(card) ? "doubt" : ""}>${number(open(card))}</b>
+        ${free === null ? " not known" : ` of\u00a0${amount(card.allocatable, kind)}`}
+      </p>
+      <p class="bar">${Object.entries(parts).map(([part, count]) => count > 0 && html`<i class=${part} style=${{ flexGrow: count }} />`)}</p>
+      ${Object.entries(CATCHES).map(([name, words]) => card[name] > 0 && html`
+        <${Link} class="catch doubt" to=${toNodes({ model, q: term("is", name) })}>
+          ${name === "held" ? `${number(card.held)} more ${words}` : `${number(card[name])} of them ${words}`}
+        <//>`)}
+      ${folded(places, MOST_PLACES, "")}
+      ${free > 0 && isPlain && html`<p class="largest muted">up to ${number(largest)} on one node</p>`}
+    </section>`;
 }
 
-export function drawModels() {
-  const make = (card) => Object.assign(el("button", "model"), { onclick: () => press(card) });
-  const items = modelCards().map((card) => ({ ...card, chosen: card.model === chosen.model }));
-  sync(byId("models"), items, (card) => card.model, make, drawCard);
-}
-
-function drawCard(button, card) {
-  const bar = el("span", "bar");
-  for (const part of card.free === null ? [] : ["free", "unavailable", "used"]) {
-    if (card[part]) bar.appendChild(el("i", part)).style.flexGrow = card[part];
-  }
-  const places = [...card.places].sort((a, b) => b.free - a.free);
-  const row = (left, right, style) => el("span", "where", left, el("span", style, right));
-  const shown = card.chosen || places.length === MOST_PLACES + 1 ? places : places.slice(0, MOST_PLACES);
-  const largest = Math.max(0, ...places.filter((place) => place.free >= 0).map((place) => place.largest));
-  const of = card.free === null ? "not known" : `of ${number(card.allocatable)}${UNITS[card.kind] ?? ""}`;
-  button.setAttribute("aria-pressed", card.chosen);
-  fill(button,
-    el("span", "name", card.model),
-    el("span", "count muted", el("b", card.free ? "" : "none", number(card.free)), ` ${of}`),
-    bar,
-    ...shown.map(({ name, state, free }) =>
-      free < 0 ? row(contextName(name), state, "no") : row(contextName(name), number(free), "")),
-    places.length > shown.length && el("span", "where more", `Show ${places.length - shown.length} more`),
-    card.free > 0 && el("span", "largest muted", `up to ${number(largest)} on one node`));
+export function Overview() {
+  const all = cards();
+  return html`
+    <${Problems} />
+    <section aria-labelledby="free-title">
+      <div class="heading">
+        <h2 id="free-title">What is free?</h2>
+        ${!inventory().complete && html`<p class="doubt">Only live contexts are counted.</p>`}
+      </div>
+      <div id="models" class="models">${all.map((card) => html`<${Card} key=${card.model} card=${card} />`)}</div>
+      ${!all.length && html`<${Nothing} body=${inventory()} none="No context has an accelerator." />`}
+    </section>`;
 }
