@@ -8,6 +8,7 @@ from tests.support.programs import program
 
 expect.set_options(timeout=40_000)
 
+LAPTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 740}, "color_scheme": "dark"}
 _QUIET = [
     "--disable-background-networking",
@@ -33,3 +34,19 @@ async def browsing(url, **options):
         yield page
         await browser.close()
         assert errors == []
+
+
+def cells(page, panel, heading):
+    return page.locator(f'#{panel} td[data-heading="{heading}"]')
+
+
+def tab(page, name):
+    return page.locator("#tabs").get_by_role("link", name=name)
+
+
+def search(page, text):
+    return page.get_by_label("Filter", exact=True).fill(text)
+
+
+def find_room(page):
+    return page.get_by_role("button", name="Find room").click()

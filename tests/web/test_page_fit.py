@@ -1,0 +1,122 @@
+"""The page's fit, in a real Chromium."""
+
+import yaml
+from playwright.async_api import expect
+
+from tests.support.browser import LAPTOP, browsing, find_room, tab
+from tests.support.daemons import serving, serving_stores, store_of
+from tests.support.objects import (
+    DRIVER,
+    GPU,
+    PRODUCT,
+    device,
+    job,
+    node,
+    pod,
+    resource_slice,
+    thing,
+)
+
+
+async def paste(page, *documents):
+    await page.get_by_label("From a file").check()
+    await page.get_by_label("Manifest").fill(yaml.safe_dump_all(documents))
+    await find_room(page)
+
+
+async def test_an_answer_states_the_question_that_was_sent_and_back_goes_through_them(tmp_path):
+    store = store_of(node("n"), node("l", 1, "NVIDIA-L4"), pod("low", "n", 6, priority=-5))
+    async with (
+        serving_stores(tmp_path, {"a": store}) as served,
+        browsing(f"{served.url}/#view=fit", **LAPTOP) as page,
+    ):
+        result, question = page.locator("#fit-result"), page.locator(".question")
+        await page.get_by_label("May preempt").check()
+        await find_room(page)
+        await expect(result.locator("h2")).to_have_text("Fits in a, by evicting 1 pod")
+        await expect(result.locator("h2")).to_be_in_viewport()
+        await page.get_by_label("Replicas").fill("")
+        await expect(result).to_contain_text("The form has changed")
+        await expect(question).to_have_text("1 replica of 8 × any GPU, may preempt")
+
+        for replicas in ("2", "3"):
+            await page.get_by_label("Replicas").fill(replicas)
+            await find_room(page)
+            await expect(question).to_contain_text(f"{replicas} replicas")
+        for replicas in ("2", "1"):
+            await page.go_back()
+            await expect(question).to_contain_text(f"{replicas} replica")
+            await expect(page.get_by_label("Replicas")).to_have_value(replicas)
+        store.put(pod("low", "n"), delete=True)
+        await expect(result.locator("h2")).to_have_text("Fits in a")
+
+        for label, text, said in (
+            ("Memory per replica", "4000", "add a unit"),
+            ("Memory per replica", "8GB", "'8GB' is not a quantity"),
+            ("Namespace", "My Team", "namespace: use lower-case letters"),
+        ):
+            await page.get_by_label(label).fill(text)
+            await page.keyboard.press("Enter")
+            await expect(result).to_contain_text(said)
+
+
+async def test_a_manifest_s_own_namespace_and_its_roles_nodes_and_its_link(tmp_path, plane):
+    plane.create(
+        node("gpu"), node("plain", 0, None, labels={"role": "cpu"}), thing("Namespace", "vision")
+    )
+    plane.grant("reader", "nodes", "pods")
+    own = {"namespace": "vision", "labels": {"kueue.x-k8s.io/queue-name": "theirs"}}
+    workers = job("secret-name", 2, 4, metadata=own)
+    launcher = job("launcher", 1, 0, metadata={"namespace": "vision"}, nodeSelector={"role": "cpu"})
+    async with (
+        serving(tmp_path, {"a": plane.context("reader")}) as served,
+        browsing(f"{served.url}/#view=fit") as page,
+    ):
+        await page.get_by_label("Namespace").fill("speech")
+        await paste(page, workers)
+        await expect(page.locator(".question")).to_have_text(
+            f"secret-name: 2 pods of 4 × {GPU}, in namespace vision, in queue theirs"
+        )
+        await paste(page, job("secret-name", 2, 4, metadata={"namespace": "vision"}), launcher)
+        await page.reload()
+        result = page.locator("#fit-result")
+        await expect(result).to_contain_text("H100 on gpu (2 pods)")
+        await expect(result).to_contain_text("Not checked: its ")
+        await result.get_by_role("link", name="plain").click()
+        await expect(page.locator("dialog")).to_contain_text("It has no accelerators.")
+        await page.keyboard.press("Escape")
+        await page.get_by_text("on the map").click()
+        await expect(page.locator(".node.placed")).to_be_in_viewport()
+        assert "secret" not in page.url
+
+        shared = await page.context.new_page()
+        await shared.goto(page.url)
+        await shared.get_by_text("Paste it again").click()
+        await expect(shared.locator("#fit-result")).to_contain_text("a link cannot carry")
+
+
+async def test_a_model_at_zero_nodes_or_through_dra_gets_its_true_reason(tmp_path):
+    dra = store_of(node("d", 0, None), resource_slice("d", [device("gpu-0")]))
+    dra.served["resource.k8s.io"] = "v1"
+    stores = {
+        "dra": dra,
+        "zero": store_of(node("l", 1, "NVIDIA-L4")),
+        "other": store_of(node("l", 1, "NVIDIA-L4")),
+    }
+    pool = {"name": "p", "labels": {PRODUCT: "H100"}, "max_nodes": 1, "allocatable": {GPU: 8}}
+    async with (
+        serving_stores(
+            tmp_path, stores, context_configs={"zero": {"node_pools": [pool]}}
+        ) as served,
+        browsing(served.url) as page,
+    ):
+        await tab(page, "Will it fit?").click()
+        await page.locator("select").select_option("H100")
+        await paste(page, job("j", 2, 8))
+        await expect(page.locator("#fit-result li")).to_contain_text(
+            [
+                f"It offers H100 through DRA, by {DRIVER}. The job asks for {GPU}.",
+                "It has no node with H100 now.Growth: it needs 2 nodes",
+                "1 context without H100",
+            ]
+        )
