@@ -6,7 +6,20 @@ import tempfile
 from pathlib import Path
 
 import gpu_inventory
-from benchmarks import costly, dump, fits, hub, loads, peers, racing, soak, trace, usage, waiting
+from benchmarks import (
+    costly,
+    dump,
+    fits,
+    hub,
+    loads,
+    peers,
+    racing,
+    soak,
+    submit,
+    trace,
+    usage,
+    waiting,
+)
 
 PARTS = {
     "peers": peers.run,
@@ -19,6 +32,7 @@ PARTS = {
     "waiting": waiting.run,
     "hub": hub.run,
     "usage": usage.run,
+    "submit": submit.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -26,13 +26,15 @@ WAITERS = 200
 HOLDS = 1000
 
 
-def two_roles(daemon, context):
+def two_roles(daemon, context, workers=16, **worker_spec):
+    """A launcher without devices, and its workers."""
+
     def body():
         requests = {"cpu": 8, "memory": new_amount()}
-        worker = objects.template(2, requests=requests, nodeSelector={"pool": "pool-0"})
+        worker = objects.template(2, requests=requests, **worker_spec)
         roles = {
             "Master": {"replicas": 1, "template": objects.template(0, requests=requests)},
-            "Worker": {"replicas": 16, "template": worker},
+            "Worker": {"replicas": workers, "template": worker},
         }
         job = objects.workload("kubeflow.org/v1", "PyTorchJob", pytorchReplicaSpecs=roles)
         return json.dumps({"manifest": job, "namespace": "default", "contexts": [context]}).encode()
@@ -101,7 +103,12 @@ def run(folder):
         compare(
             "1,000 nodes: two roles, a selector and a quota, against a plain fit",
             lambda: uncached_fit(daemon, "medium"),
-            lambda: two_roles(daemon, "medium"),
+            lambda: two_roles(daemon, "medium", nodeSelector={"pool": "pool-0"}),
+        )
+        compare(
+            "a launcher and 32 workers, 5,000 nodes against 500",
+            lambda: two_roles(daemon, "small", 32),
+            lambda: two_roles(daemon, "large", 32),
         )
         holds(daemon)
         for per_second in (0, 500):

@@ -13,6 +13,7 @@ import trustme
 
 from benchmarks import workload
 from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.demo.layout import OPERATORS
 from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store, Stored
 from tests.support.control_plane import ControlPlane, collection, encoded
@@ -64,7 +65,7 @@ class _Commands:
         """Some resources are watched only once another has an object, so those get one."""
         versions = {r.group: r.versions[0] for r in RESOURCES if r.group and is_served}
         for store in self._stores.values():
-            store.served = versions
+            store.served = OPERATORS | versions
             for raw in (*kueue(8), resource_slice("node-00000", [device("gpu-0")])):
                 store.put(raw)
 
@@ -103,6 +104,7 @@ class _Commands:
 async def _serve(pipe, templates, sizes):
     stores = {name: Store(history=50_000) for name in sizes}
     for salt, (name, nodes) in enumerate(sizes.items()):
+        stores[name].served |= OPERATORS
         if isinstance(nodes, int):
             for item in workload.population(templates, nodes, salt):
                 _put(stores[name], *item)
