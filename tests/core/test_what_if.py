@@ -68,7 +68,7 @@ def spread_jobs():
 
 
 def test_a_context_that_is_too_costly_is_unknown_and_only_all_of_them_are_an_error():
-    unlike = [node(f"n{i}", resources={"memory": 2**40 + i}) for i in range(300)]
+    unlike = [node(f"n{i}", resources={"memory": 2**40 + i}) for i in range(3000)]
     client = client_of(
         large=whole_ledger(*unlike), small=whole_ledger(node("a", 64), node("b", 64))
     )

@@ -1,11 +1,17 @@
 """What can be said, by arithmetic alone, about pod sets that compete for the same nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpu_inventory.core.basics.quantity import ceil_div
 from gpu_inventory.core.basics.records import RowKey
 from gpu_inventory.core.placement.bounds import split
-from gpu_inventory.core.placement.partial import Feasible, devices_taken, room_beside
+from gpu_inventory.core.placement.partial import (
+    Feasible,
+    devices_taken,
+    idle_up_to,
+    most_asked_of_a_node,
+    room_beside,
+)
 from gpu_inventory.core.placement.rules import Apart
 from gpu_inventory.core.placement.scan import NodeGroup
 from gpu_inventory.core.workload.attempt import Attempt
@@ -32,7 +38,8 @@ def is_safe(attempt: Attempt, feasibles: Sequence[Feasible], own: int, least: in
     if not all(isinstance(rule, Apart) for rule in own_set.rules):
         margin = 0
     rough = {
-        i: min(own_set.top_room, _displaces(own_set, other)) for i, other in other_sets.items()
+        i: min(own_set.top_room, _displaces(own_set, other, own_set.groups[0].others))
+        for i, other in other_sets.items()
     }
     if (
         sum(max(shut_out[i], rough[i]) * r.pod_set.replicas for i, r in other_sets.items())
@@ -40,17 +47,40 @@ def is_safe(attempt: Attempt, feasibles: Sequence[Feasible], own: int, least: in
     ):
         return True
 
-    attempt.budget.spend(3 * len(other_sets) * len(own_set.groups))
     per_pod, by_nodes = dict.fromkeys(other_sets, 0), 0
-    for group in own_set.groups:
-        near = {i: r for i, r in other_sets.items() if not r.by_node.keys().isdisjoint(group.names)}
-        loss = group.room - _worst_room(own_set, group, list(near.values()))
-        by_nodes += loss * len(group.names)
+    for group, idle, names in _by_idle(attempt, feasibles, own):
+        attempt.budget.spend(3 * len(other_sets))
+        near = {i: r for i, r in other_sets.items() if not r.by_node.keys().isdisjoint(names)}
+        taken, devices = _worst_load(group, idle, near.values())
+        loss = group.room - room_beside(own_set.pod_set, group, idle, taken, devices)
+        by_nodes += loss * len(names)
+        scarce = [
+            (resource, amount)
+            for resource, amount in group.others
+            if (idle.get(resource, 0) - taken.get(resource, 0)) // amount < group.room
+        ]
         for index, other in near.items() if loss else ():
-            per_pod[index] = max(per_pod[index], min(loss, _displaces(own_set, other, group, near)))
+            per_pod[index] = max(per_pod[index], min(loss, _displaces(own_set, other, scarce)))
     by_pods = sum(max(shut_out[i], per_pod[i]) * r.pod_set.replicas for i, r in other_sets.items())
     by_nodes += sum(shut_out[i] * other.pod_set.replicas for i, other in other_sets.items())
     return min(by_pods, by_nodes) <= margin
+
+
+def _by_idle(
+    attempt: Attempt, feasibles: Sequence[Feasible], own: int
+) -> Iterator[tuple[NodeGroup, Mapping[str, int], list[str]]]:
+    """A set's groups, each split into the nodes that have the same amounts idle."""
+    most = most_asked_of_a_node(feasibles, own)
+    for group in feasibles[own].groups:
+        if group.idle is not None:
+            yield group, group.idle, group.names
+            continue
+        attempt.budget.spend(len(group.names) * (1 + len(most) // 8))
+        alike: dict[tuple[int, ...], list[str]] = {}
+        for name in group.names:
+            alike.setdefault(idle_up_to(attempt, name, most), []).append(name)
+        for amounts, names in alike.items():
+            yield group, dict(zip(most, amounts, strict=True)), names
 
 
 def _shut_out(attempt: Attempt, own_set: Feasible, own: int, other: int) -> int:
@@ -68,18 +98,20 @@ def _shut_out(attempt: Attempt, own_set: Feasible, own: int, other: int) -> int:
     return closed
 
 
-def _most_on_a_node(other: Feasible, idle: dict[str, int]) -> int:
+def _most_on_a_node(other: Feasible, idle: Mapping[str, int]) -> int:
     most = min(other.pod_set.replicas, other.top_room)
     for resource, amount in other.groups[0].others:
         most = min(most, max(0, idle.get(resource, 0)) // amount)
     return most
 
 
-def _worst_load(group: NodeGroup, other_sets: Sequence[Feasible]) -> tuple[dict[str, int], int]:
+def _worst_load(
+    group: NodeGroup, idle: Mapping[str, int], other_sets: Iterable[Feasible]
+) -> tuple[dict[str, int], int]:
     taken: dict[str, int] = {}
     devices = 0
     for other in other_sets:
-        pods = _most_on_a_node(other, group.idle)
+        pods = _most_on_a_node(other, idle)
         for resource, amount in other.pod_set.requests:
             taken[resource] = taken.get(resource, 0) + amount * pods
         if theirs := other.devices_by_row.get(group.devices.row):
@@ -87,28 +119,15 @@ def _worst_load(group: NodeGroup, other_sets: Sequence[Feasible]) -> tuple[dict[
     return taken, devices
 
 
-def _worst_room(own_set: Feasible, group: NodeGroup, other_sets: Sequence[Feasible]) -> int:
-    return room_beside(own_set.pod_set, group, *_worst_load(group, other_sets))
+def _displaces(own_set: Feasible, other: Feasible, scarce: Iterable[tuple[str, int]]) -> int:
+    """The most places that one pod of another set takes, by its devices and by `scarce`.
 
-
-def _displaces(
-    own_set: Feasible,
-    other: Feasible,
-    group: NodeGroup | None = None,
-    near: dict[int, Feasible] | None = None,
-) -> int:
-    """The most places that one pod of another set takes by its requests.
-
-    With a group, only the resources that can run short there count.
+    Those are the set's own requests that can run short.
     """
-    theirs, most = dict(other.pod_set.requests), 0
-    worst = _worst_load(group, list(near.values()))[0] if group and near else {}
-    for resource, amount in (group or own_set.groups[0]).others:
-        if (
-            group is None
-            or (group.idle.get(resource, 0) - worst.get(resource, 0)) // amount < group.room
-        ):
-            most = max(most, ceil_div(theirs.get(resource, 0), amount))
+    theirs = dict(other.pod_set.requests)
+    most = max(
+        (ceil_div(theirs.get(resource, 0), amount) for resource, amount in scarce), default=0
+    )
     for row, own in own_set.devices_by_row.items():
         if row and row in other.devices_by_row:
             taken = devices_taken(other.pod_set, other.devices_by_row[row], 1) * own.per_device
@@ -143,8 +162,13 @@ def _exceeds(attempt: Attempt, what: str | RowKey, asks: list[tuple[int, Feasibl
     sizes: list[tuple[int, int]] = []
     for size, feasible in sorted(asks, key=lambda ask: -ask[0]):
         for group in feasible.groups:
-            amount = group.idle.get(what, 0) if isinstance(what, str) else group.devices.spare
-            idle.update(dict.fromkeys(group.names, amount))
+            if not isinstance(what, str):
+                idle.update(dict.fromkeys(group.names, group.devices.spare))
+            elif group.idle is not None:
+                idle.update(dict.fromkeys(group.names, group.idle.get(what, 0)))
+            else:
+                nodes = attempt.scenario.nodes
+                idle.update({name: nodes[name].idle.get(what, 0) for name in group.names})
         attempt.budget.spend(len(idle) // 4 + len(feasible.groups))
         sizes.append((size, feasible.pod_set.replicas))
         # This set and the larger ones need that much in all, and that many pieces of this size.

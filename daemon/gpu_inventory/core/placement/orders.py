@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Literal
 
-from gpu_inventory.core.placement.partial import PartialPlacement
+from gpu_inventory.core.placement.partial import PartialPlacement, idle_up_to, most_asked_of_a_node
 from gpu_inventory.core.whatif.budget import Budget
 
 _MOST_PODS = 48
@@ -30,10 +30,13 @@ def can_end(
         return None
     # Without rules, nodes that are the same to every set can stand in for each other.
     has_rules = any(feasible.rules for feasible in feasibles)
-    kinds: dict[str, Hashable] = {
-        name: name if has_rules else tuple(id(c.by_node.get(name)) for c in feasibles)
-        for name in names
-    }
+    most = most_asked_of_a_node(feasibles)
+
+    def kind(name: str) -> Hashable:
+        groups = [feasible.by_node.get(name) for feasible in feasibles]
+        return *map(id, groups), *idle_up_to(partial.attempt, name, most)
+
+    kinds = {name: name if has_rules else kind(name) for name in names}
     seen: set[Hashable] = set()
 
     def likeness(name: str) -> Hashable:

@@ -1,7 +1,7 @@
 """Pods of several sets, placed one after another on the nodes that take them."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as Names
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -53,7 +53,9 @@ class Feasible:
         groups = [NodeGroup(kept, t.room, t.idle, t.devices, t.others) for t, kept in parts if kept]
         return Feasible(self.pod_set, groups, self.rules)
 
-    def fullest_first(self) -> Iterator[tuple[str, NodeGroup]]:
+    def fullest_first(
+        self, among: Callable[[list[str]], Iterable[str]] = iter
+    ) -> Iterator[tuple[str, NodeGroup]]:
         """Its nodes, those with the fewest spare devices first, so that empty nodes stay empty."""
 
         def fullness(group: NodeGroup) -> int:
@@ -61,8 +63,24 @@ class Feasible:
 
         for _, alike in groupby(sorted(self.groups, key=fullness), fullness):
             # Each one's names are sorted, so the first few can be had without sorting them all.
-            pairs = [zip(group.names, repeat(group)) for group in alike]
+            pairs = [zip(among(group.names), repeat(group)) for group in alike]
             yield from pairs[0] if len(pairs) == 1 else heapq.merge(*pairs, key=itemgetter(0))
+
+
+def most_asked_of_a_node(feasibles: Sequence[Feasible], own: int | None = None) -> dict[str, int]:
+    """With so much idle, only devices can run short. Set `own` may go beyond its replicas."""
+    asked: dict[str, int] = {}
+    for index, each in enumerate(feasibles):
+        pods = each.top_room if index == own else min(each.top_room, each.pod_set.replicas)
+        for resource, amount in each.pod_set.requests:
+            tally(asked, resource, pods * amount)
+    return asked
+
+
+def idle_up_to(attempt: Attempt, name: str, most: Mapping[str, int]) -> tuple[int, ...]:
+    """Nodes that differ only beyond `most` are alike."""
+    idle = attempt.scenario.nodes[name].idle
+    return tuple([min(idle.get(resource, 0), amount) for resource, amount in most.items()])
 
 
 def devices_taken(pod_set: PodSet, devices: Devices, pods: int) -> int:
@@ -71,7 +89,13 @@ def devices_taken(pod_set: PodSet, devices: Devices, pods: int) -> int:
     return ceil_div(devices.each * (min(pods, 1) if is_shared else pods), devices.per_device)
 
 
-def room_beside(pod_set: PodSet, group: NodeGroup, taken: Mapping[str, int], devices: int) -> int:
+def room_beside(
+    pod_set: PodSet,
+    group: NodeGroup,
+    idle: Mapping[str, int],
+    taken: Mapping[str, int],
+    devices: int,
+) -> int:
     """A group's room once other pods have taken those resources, and that many of its devices."""
     room, own = group.room, group.devices
     if devices and own.row:
@@ -80,7 +104,7 @@ def room_beside(pod_set: PodSet, group: NodeGroup, taken: Mapping[str, int], dev
             room = min(room, fitting)
     for resource, amount in group.others:
         if resource in taken:
-            room = min(room, (group.idle.get(resource, 0) - taken[resource]) // amount)
+            room = min(room, (idle.get(resource, 0) - taken[resource]) // amount)
     return max(0, room)
 
 
@@ -93,7 +117,7 @@ class PartialPlacement:
         self.placed = [0] * len(feasibles)
         self.loads: dict[str, dict[int, int]] = {}
         """By node, the pods of each set."""
-        self._attempt = attempt
+        self.attempt = attempt
         self._groups: dict[tuple[int, str], NodeGroup] = {}
         rules = [rule for feasible in feasibles for rule in feasible.rules]
         self._fed = [[r for r in rules if i in r.fed_by] for i in range(len(feasibles))]
@@ -114,9 +138,7 @@ class PartialPlacement:
             room -= load.get(index, 0)
         for rule in feasible.rules:
             if room > 0:
-                room = min(
-                    room, rule.allows(rule.domain(name, self._attempt.scenario.nodes), index)
-                )
+                room = min(room, rule.allows(rule.domain(name, self.attempt.scenario.nodes), index))
         return max(0, room)
 
     def _room_beside_others(self, index: int, name: str, group: NodeGroup) -> int:
@@ -129,7 +151,8 @@ class PartialPlacement:
                     taken[resource] = taken.get(resource, 0) + amount * pods
                 if theirs.row == group.devices.row:
                     devices += devices_taken(pod_set, theirs, pods)
-        return room_beside(self.feasibles[index].pod_set, group, taken, devices)
+        idle = self.attempt.scenario.nodes[name].idle if group.idle is None else group.idle
+        return room_beside(self.feasibles[index].pod_set, group, idle, taken, devices)
 
     def group(self, index: int, name: str) -> NodeGroup:
         return self._groups[index, name]
@@ -143,18 +166,18 @@ class PartialPlacement:
         if not self.loads[name]:
             del self.loads[name]
         for rule in self._fed[index]:
-            if (domain := rule.domain(name, self._attempt.scenario.nodes)) is not None:
+            if (domain := rule.domain(name, self.attempt.scenario.nodes)) is not None:
                 rule.count(domain, pods)
 
     def fill(self, index: int, order: Iterable[tuple[str, NodeGroup]], most: int) -> int:
         """Place up to that many pods, each on the first node that takes it. Returns how many."""
         left, has_rules = most, bool(self.feasibles[index].rules)
-        self._attempt.budget.spend(len(self.feasibles[index].groups) // (2 if has_rules else 8))
+        self.attempt.budget.spend(len(self.feasibles[index].groups) // (2 if has_rules else 8))
         order = list(order) if has_rules else order
         while left > 0:
             before = left
             for name, group in order:
-                self._attempt.budget.spend(2 if has_rules else 1)
+                self.attempt.budget.spend(2 if has_rules else 1)
                 if pods := min(left, self.room(index, name, group)):
                     self.add(index, name, group, pods)
                     left -= pods

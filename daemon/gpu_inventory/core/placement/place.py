@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse
 
 from msgspec.structs import replace
 
@@ -170,12 +170,10 @@ def _nodes_for(
     own = feasibles[index]
     if index == main:
         return own.fullest_first()
-    contested = feasibles[main].by_node.keys()
-    if all(contested >= set(group.names) for group in own.groups):
-        return own.fullest_first()
+    is_contested = feasibles[main].by_node.__contains__
     return chain(
-        (pair for pair in own.fullest_first() if pair[0] not in contested),
-        (pair for pair in own.fullest_first() if pair[0] in contested),
+        own.fullest_first(lambda names: filterfalse(is_contested, names)),
+        own.fullest_first(lambda names: filter(is_contested, names)),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from collections.abc import Set as Names
 from dataclasses import dataclass, field
-from itertools import chain, filterfalse, starmap
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -49,7 +49,8 @@ class NodeGroup(Struct, eq=False, gc=False):
 
     names: list[str]
     room: int
-    idle: dict[str, int]
+    idle: dict[str, int] | None
+    """None where it differs from node to node, though each has enough for `room` pods."""
     devices: Devices
     others: Requests
     """A pod's requests beside its devices."""
@@ -75,11 +76,7 @@ class Scanner:
         self._filters = filters
         self._device = given.pod_set.device
         self._scan = Scan()
-        self._asked_by_rivals: dict[str, int] = {}
-        for rival in (s for index, s in enumerate(given.pod_sets) if index != given.index):
-            given.attempt.budget.spend(len(rival.requests) // 4)
-            for resource, amount in rival.requests:
-                tally(self._asked_by_rivals, resource, rival.replicas * amount)
+        self._rivals = [s for index, s in enumerate(given.pod_sets) if index != given.index]
 
     def scan(self, rows: Sequence[Row] | None) -> Scan:
         """Tries the nodes of those rows, or with None every node."""
@@ -108,7 +105,7 @@ class Scanner:
                 self._shelf(shelf, names, row.model if row else None)
 
     def _shelf(self, shelf: Shelf, names: Names[str], model: Model | None) -> None:
-        attempt, scan, groups_before = self._given.attempt, self._scan, len(self._scan.groups)
+        scan, groups_before = self._scan, len(self._scan.groups)
         scan.doubts += shelf.state.doubts
         if shelf.supply:
             scan.doubts += shelf.supply.doubts
@@ -119,36 +116,39 @@ class Scanner:
         if devices.room <= 0:
             self._lack_devices(shelf, devices, len(names))
         else:
-            only = None if names is shelf.names else names
-            lots: Collection[Lot] = shelf.lots.values()
-            is_usual = devices.room < UNLIMITED and len(others) <= MOST_SORTED_RESOURCES
-            if is_usual and len(shelf.lots) > _FEW_LOTS:
-                lots = self._with_the_ample_as_one(shelf, devices, others)
-            attempt.budget.spend(len(lots) * (1 + len(others) // 8))
-            self._lots(lots, only, devices, others)
+            self._nodes(shelf, names, devices, others)
         if shelf.state.taints and len(scan.groups) > groups_before:
             scan.assumed.update(untolerated(self._given.pod_set, shelf.state.taints))
 
-    def _with_the_ample_as_one(
-        self, shelf: Shelf, devices: Devices, others: Requests
-    ) -> Collection[Lot]:
-        """The shelf's lots, with those on which only devices can run short merged into one.
+    def _nodes(self, shelf: Shelf, names: Names[str], devices: Devices, others: Requests) -> None:
+        """The nodes that have plenty beside their devices become one group, without a look."""
+        only = None if names is shelf.names else names
+        lots: Collection[Lot] = shelf.lots.values()
+        if len(lots) > _FEW_LOTS and len(others) <= MOST_SORTED_RESOURCES:
+            most, least_nodes = self._enough(devices)
+            tight = _with_less_than(shelf, most, others)
+            short = {name for lot in tight or () for name in lot.names}
+            if tight is not None and len(names) - len(short) >= least_nodes:
+                ample = shelf.in_order
+                if short or only is not None:
+                    ample = list(filter((names - short).__contains__, ample))
+                self._scan.groups.append(NodeGroup(ample, most, None, devices, others))
+                lots = tight
+        self._given.attempt.budget.spend(len(lots) * (1 + len(others) // 8))
+        self._lots(lots, only, devices, others)
 
-        Such nodes have enough of everything else even beside all other sets, so they are alike. The
-        merged lot has no limit on the rest, which can only overstate what another set takes.
+    def _enough(self, devices: Devices) -> tuple[int, int]:
+        """How many pods a node needs room for to have plenty, and how many such nodes it takes.
+
+        Nobody asks how many launchers would fit. So a role without devices, beside one with them,
+        needs only a node for all its pods that is left wherever the other roles' pods go.
         """
-        rivals = self._asked_by_rivals
-        needed = [(name, devices.room * amount + rivals.get(name, 0)) for name, amount in others]
-        parts = list(starmap(shelf.with_less, needed))
-        if any(2 * len(part) > len(shelf.lots) for part in parts):
-            return shelf.lots.values()
-        plenty = dict.fromkeys(chain(rivals, dict(others)), UNLIMITED)
-        self._given.attempt.budget.spend(5 + len(plenty) // 16)
-        tight = dict.fromkeys(chain.from_iterable(parts))
-        if not tight:
-            return [Lot(plenty, shelf.in_order)]
-        names = {name for lot in tight for name in lot.names}
-        return [*tight, Lot(plenty, list(filterfalse(names.__contains__, shelf.in_order)))]
+        own = self._given.pod_set
+        is_plain = not (own.same or own.slices or any(each.rules for each in self._filters))
+        is_helper = not own.device and any(s.devices_in_all for s in self._rivals)
+        if is_helper and is_plain and own.replicas:
+            return own.replicas, 1 + sum(rival.replicas for rival in self._rivals)
+        return devices.room, 1
 
     def _lots(
         self,
@@ -222,6 +222,15 @@ class Scanner:
             by_card = [sharing.pods_on_card(card, ask) for card in supply.cards]
             room = min(room, sharing.replicas_on_cards(by_card, each))
         return Devices(model.key, spare, each, per_device, room)
+
+
+def _with_less_than(shelf: Shelf, pods: int, requests: Requests) -> Collection[Lot] | None:
+    """The lots without room for that many pods, or None if that is most of them."""
+    if pods >= UNLIMITED:
+        return None
+    parts = [shelf.with_less(resource, pods * amount) for resource, amount in requests]
+    is_most = any(2 * len(part) > len(shelf.lots) for part in parts)
+    return None if is_most else dict.fromkeys(chain.from_iterable(parts))
 
 
 def _fractions(device: DeviceRequest, supply: Supply, model: Model, whole_cards: int) -> int:
