@@ -5,9 +5,23 @@ import asyncio
 import pytest
 
 from gpu_inventory.core.resources import RESOURCES
+from gpu_inventory.core.resources.kueue_workloads import WORKLOADS
+from gpu_inventory.core.resources.runtime_classes import RUNTIME_CLASSES
+from gpu_inventory.fleet import context_watcher
 from tests.support.answers import reasons
 from tests.support.daemons import eventually, serving_stores, store_of
-from tests.support.objects import GPU, device, kueue, node, pod, quota, resource_slice, thing
+from tests.support.objects import (
+    GPU,
+    device,
+    job,
+    kueue,
+    listed,
+    node,
+    pod,
+    quota,
+    resource_slice,
+    thing,
+)
 from tests.support.optional_apis import Front, with_every_api
 
 pytestmark = pytest.mark.freshness
@@ -37,6 +51,29 @@ async def test_a_class_is_watched_from_the_first_fit_that_names_it(tmp_path):
         await eventually(room, (True, 1))
         store.put(runtime | {"overhead": {"podFixed": {"cpu": "20"}}})
         await eventually(room, (True, 3))
+
+
+async def test_a_watch_that_no_answer_needs_ends_and_the_next_fit_is_current(tmp_path, monkeypatch):
+    monkeypatch.setattr(context_watcher, "_IDLE_PERIODS", 0.1)
+    runtime = thing("RuntimeClass", "kata", overhead={"podFixed": {"cpu": "40"}})
+    store, front = with_every_api(runtime, *kueue(8)), Front()
+    flavor = kueue(8)[0]  # Its kind is looked up in the server's discovery.
+    async with serving_stores(tmp_path, {"a": store}, [front.middleware]) as served:
+        ledger = served.daemon.fleet.watchers["a"].context.ledger
+
+        async def room():
+            body = await served.fit(manifest=listed(job("j", 1, runtimeClassName="kata"), flavor))
+            return body["exact"], body["contexts"][0]["max_replicas"]
+
+        for _ in range(15):  # A remembered answer counts as a need too.
+            assert await room() == (True, 1)
+            await asyncio.sleep(0.2)
+        assert front.requests["runtimeclasses"] == 2 and any(ledger.discovery.values())
+        await eventually(lambda: RUNTIME_CLASSES in ledger.known, False)
+        assert not ledger.stores[RUNTIME_CLASSES].records and not any(ledger.discovery.values())
+        assert WORKLOADS in ledger.known and served.states() == {"a": "live"}
+        store.put(runtime | {"overhead": {"podFixed": {"cpu": "20"}}})
+        assert await room() == (True, 3)
 
 
 async def test_without_the_optional_rights_only_what_needs_them_is_in_doubt(tmp_path):

@@ -12,7 +12,8 @@ from gpu_inventory.core.basics.errors import Forbidden, InputError
 from gpu_inventory.web import site
 from tests.holds.test_routes import hold
 from tests.support.daemons import eventually, serving_stores, store_of
-from tests.support.objects import GPU, node, pod, quota
+from tests.support.objects import GPU, kueue, node, pod, quota
+from tests.support.optional_apis import Front, with_every_api
 
 NLP = Team("nlp", "nlp.tokens", ("nlp", "nlp-*"), 8)
 
@@ -124,3 +125,14 @@ def test_a_reload_never_widens_a_team_that_was_cut_short(teams):
     _refuse_looser(Auth(teams=(NLP,)), Auth(teams=(replace(NLP, max_held=16),)))
     with pytest.raises(InputError, match=r"auth\.teams"):
         _refuse_looser(Auth(teams=(NLP,)), Auth(teams=teams))
+
+
+@pytest.mark.parametrize("forbidden", [(), ("localqueues",)])
+async def test_a_team_sees_its_cluster_queue_from_the_first_request(tmp_path, forbidden):
+    (tmp_path / "ours.tokens").write_text("token-ours\n")
+    auth = {"teams": [{"name": "ours", "token_file": "ours.tokens", "namespaces": ["default"]}]}
+    stores, front = {"a": with_every_api(*kueue(8))}, Front(*forbidden)
+    async with serving_stores(tmp_path, stores, [front.middleware], auth=auth) as served:
+        body = await (await served.http.get("/v1/queues", headers=bearer("ours"))).json()
+    found = [queue["name"] for queue in body["queues"]], [w["reason"] for w in body["warnings"]]
+    assert found == (([], ["unchecked"]) if forbidden else (["research"], []))

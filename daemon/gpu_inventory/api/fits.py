@@ -27,7 +27,7 @@ class FleetFit(Struct):
     body: fit_bodies.FitAnswer
     best: JudgedContext
     wanted: Mapping[str, set[Wanted]]
-    """By context, what the answer would have read had it been watched."""
+    """By context, what the answer read, or would have read had it been watched."""
     ends_a_wait: bool
 
 

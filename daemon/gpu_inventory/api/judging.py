@@ -68,7 +68,7 @@ class Judge(NamedTuple):
         workload, wanted = question.workload, set[Wanted]()
         if question.manifest and (contents := question.manifest.contents(ledger)).wanted:
             workload = replace(workload, pod_sets=contents.pod_sets)
-            wanted.update(contents.wanted - ledger.known)
+            wanted.update(contents.wanted)
         if question.reserved:
             nodes = ledger.view.nodes
             here = (n for n, uid in question.reserved if n in nodes and nodes[n].node.uid == uid)

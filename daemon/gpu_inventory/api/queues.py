@@ -43,6 +43,11 @@ def queues(fleet_state: FleetState, query: ContextsQuery) -> bodies.Queues:
 def queues_of_team(fleet_state: FleetState, query: ContextsQuery, team: Team) -> bodies.Queues:
     """Its quotas, and the ClusterQueues that its LocalQueues lead to."""
     body = queues(fleet_state, query)
+    for context in fleet_state.select(query.context).contexts:
+        ledger = context.ledger
+        if ledger.counted(CLUSTER_QUEUES).records and LOCAL_QUEUES not in ledger.known:
+            detail = f"{context.name}: its localqueues are not read, so no ClusterQueue is listed"
+            body.warnings.append(Notice(Reason.UNCHECKED, detail))
     own = {
         (context.name, local.cluster_queue)
         for context in fleet_state.contexts.values()

@@ -18,6 +18,8 @@ from gpu_inventory.api.waiting import waiting
 from gpu_inventory.api.waiting_bodies import WaitingJobs, Why
 from gpu_inventory.api.why import why
 from gpu_inventory.config.settings import Team
+from gpu_inventory.core.resources.kueue import LOCAL_QUEUES
+from gpu_inventory.core.resources.spec import Resource
 
 
 class Route(NamedTuple):
@@ -29,6 +31,8 @@ class Route(NamedTuple):
     """For a body that cannot be narrowed once it is paged or summed."""
     lists_waiting: bool = False
     """A daemon must first bring its waiting jobs up to date."""
+    team_reads: tuple[Resource[Any], ...] = ()
+    """What a daemon must watch for `for_team`, beside what it always does."""
 
     def answer(
         self,
@@ -70,6 +74,7 @@ ROUTES = {
         bodies.Queues,
         queues,
         queues_of_team,
+        team_reads=(LOCAL_QUEUES,),
     ),
     "/v1/waiting": Route(
         "Jobs that want accelerators and do not run in full",

@@ -46,7 +46,7 @@ def waiting_head(
 ) -> tuple[str, bool, list[Notice], list[bodies.ContextState]]:
     revision, complete, warnings, states = head(fleet_state, selection, query)
     for context in with_usage(selection):
-        wanted, lacking = context.survey.objects.wanted, list[Notice]()
+        wanted, lacking = context.survey.objects.wanted - context.ledger.known, list[Notice]()
         if context.waiting.lacks_workloads:
             how = "are not in the dump" if context.now is None else "are not read"
             remedy = "add workloads.kueue.x-k8s.io to it" if context.now is None else _SEE_CHECK

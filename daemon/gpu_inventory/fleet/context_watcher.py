@@ -29,6 +29,7 @@ from gpu_inventory.fleet.tasks import stop_tasks
 from gpu_inventory.kube.connection import Connection
 from gpu_inventory.kube.endpoint import Endpoint
 from gpu_inventory.kube.events import ListReason
+from gpu_inventory.kube.freshness import MOST_SMALL_OBJECTS
 from gpu_inventory.kube.limiter import Limiter
 from gpu_inventory.kube.watcher import WatchEnv, Watcher
 
@@ -41,6 +42,9 @@ _DRA_FORBIDDEN = Notice(
     "ResourceSlices or ResourceClaims may not be read, so devices offered through DRA are not "
     "counted; `gpu-inventory check` prints the rule to add",
 )
+_OPTIONAL = [resource for resource in RESOURCES if resource.need != "required"]
+_IDLE_PERIODS = 4
+"""What no answer has needed for so many times `stale_after_seconds` is no longer followed."""
 _SMALL_LISTS_AT_ONCE = 8
 _RESTART_SECONDS = 1
 _SLICE_SECONDS = 0.005
@@ -77,8 +81,8 @@ class ContextWatcher:
         self._reflectors = {r: self._reflector(r) for r in RESOURCES if r.need == "required"}
         self._anchors: list[Watcher] = []
         self._optional: dict[Resource[Any], OptionalWatch] = {}
-        self._wanted = {r for r in RESOURCES if r.need in ("counted", "where_served")}
-        self._demanded: set[Resource[Any]] = set()
+        self._tasks: dict[Resource[Any], asyncio.Task[None]] = {}
+        self._demanded_at: dict[Wanted, float] = {}
         self._start: Callable[[Resource[Any]], None] | None = None
         self._facts: ServerFacts | None = None
         self._assess_at = 0.0
@@ -131,16 +135,26 @@ class ContextWatcher:
             self._assess()
 
     def demand(self, wanted: Collection[Wanted]) -> bool:
-        """Follow these from now on. True if the first answer for one of them is still to come."""
-        resources = [each for each in wanted if isinstance(each, Resource)]
-        paths = [each for each in wanted if isinstance(each, str)]
-        is_coming = self._facts is not None and self._facts.demand(paths)
-        self._wanted.update(resources)
-        self._demanded.update(resources)
-        self.start_what_matters()
-        return is_coming or any(
-            self._optional[r].is_undecided for r in resources if r in self._optional
-        )
+        """Follow these for a while. True if the first answer for one of them is still to come."""
+        self._demanded_at.update(dict.fromkeys(wanted, self._env.now()))
+        unknown = [each for each in wanted if each not in self.context.ledger.known]
+        if unknown:
+            self.start_what_matters()
+        return any([*map(self._is_coming, unknown)])
+
+    def stop_what_is_unused(self) -> None:
+        """Each watch costs the API server requests, even while nothing changes."""
+        oldest = self._env.now() - _IDLE_PERIODS * self.spec.stale_after_seconds
+        for wanted in [each for each, at in self._demanded_at.items() if at < oldest]:
+            if self._is_worth_keeping(wanted):
+                self._demanded_at[wanted] = self._env.now()
+                continue
+            del self._demanded_at[wanted]
+            if isinstance(wanted, str):
+                if self._facts:
+                    self._facts.stop(wanted)
+            elif wanted in self._optional and not self._matters(wanted):
+                self._stop(wanted)
 
     async def survey_waiting_jobs(self) -> None:
         """Brings them up to date, and has what they need watched. Others run meanwhile."""
@@ -156,6 +170,26 @@ class ContextWatcher:
                     pause_at = clock() + _SLICE_SECONDS
             is_coming = self.demand(context.waiting.wanted)
             self.awaits_kueue = is_coming or known != context.ledger.known
+
+    def _is_coming(self, wanted: Wanted) -> bool:
+        if isinstance(wanted, str):
+            return self._facts is not None and self._facts.demand(wanted)
+        return wanted in self._optional and self._optional[wanted].is_undecided
+
+    def _is_worth_keeping(self, wanted: Wanted) -> bool:
+        """The waiting jobs rest on it, or listing it again would take longer than a fit waits."""
+        return isinstance(wanted, Resource) and (
+            wanted in self.context.waiting.wanted
+            or len(self.context.ledger.stores[wanted].records) > MOST_SMALL_OBJECTS
+        )
+
+    def _stop(self, resource: Resource[Any]) -> None:
+        self._tasks.pop(resource).cancel()
+        stopped = self._optional.pop(resource).reflector
+        self._reflectors[resource] = self._reflector(resource)
+        self._reflectors[resource].counters = stopped.counters
+        self._assess()
+        self.context.ledger.replace(resource, resource.store())
 
     def _reflector(self, resource: Resource[Any]) -> Reflector:
         return Reflector(self.spec.name, resource, self.context.ledger, self._hooks)
@@ -181,7 +215,7 @@ class ContextWatcher:
             make = partial(watcher, resource)
             watch = OptionalWatch(resource, reflector, discovery, make, self._assess)
             self._optional[resource] = watch
-            tasks.create_task(watch.run(once=once))
+            self._tasks[resource] = tasks.create_task(watch.run(once=once))
 
         async with asyncio.TaskGroup() as tasks:
             try:
@@ -200,14 +234,14 @@ class ContextWatcher:
     def _startable(self) -> list[Resource[Any]]:
         if self._start is None or self._reflectors[NODES].confirmed_at is None:
             return []
-        stores = self.context.ledger.stores
-        return [
-            resource
-            for resource in self._wanted - self._optional.keys()
-            if resource.after is None
-            or resource in self._demanded
-            or stores[resource.after].records
-        ]
+        return [r for r in _OPTIONAL if r not in self._optional and self._matters(r)]
+
+    def _matters(self, resource: Resource[Any]) -> bool:
+        if resource in self._demanded_at:
+            return True
+        return resource.need != "on_demand" and (
+            resource.after is None or bool(self.context.ledger.stores[resource.after].records)
+        )
 
     def _distrust(self, reason: ListReason) -> None:
         for watcher in (*self._anchors, *(watch.watcher for watch in self._optional.values())):

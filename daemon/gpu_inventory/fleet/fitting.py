@@ -19,7 +19,7 @@ class Fitting:
         self.line = Line[FleetFit](fleet)
 
     async def now(self, question: Question) -> FleetFit:
-        """A resource is watched from the first fit that needs it, which waits a little for it."""
+        """A resource is watched while fits need it. The first of them waits a little for it."""
 
         def ask() -> FleetFit:
             return judge(self._fleet.state(), question, explains=not question.wait_seconds)

@@ -140,6 +140,7 @@ class Fleet(Changing):
                 try:
                     watcher.refresh(self._env.now())
                     watcher.start_what_matters()
+                    watcher.stop_what_is_unused()
                     for _ in chain(watcher.context.ledger.settle(), watcher.context.keep_up()):
                         await asyncio.sleep(0)
                     # A daemon lists Kueue's Workloads before anybody has to wait for that.

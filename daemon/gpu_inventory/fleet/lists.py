@@ -19,10 +19,15 @@ async def read(
     team: Team | None = None,
     patience_seconds: float = PATIENCE_SECONDS,
 ) -> Answer:
-    """The first list of waiting jobs waits for Kueue's objects, up to `patience_seconds`."""
+    """The first answer that needs Kueue's objects waits for them, up to `patience_seconds`."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + patience_seconds
+    if team and route.team_reads:
+        coming = [fleet.watchers[c.name] for c in fleet.state().select(query.context).contexts]
+        while coming and clock() < deadline:
+            coming = [watcher for watcher in coming if watcher.demand(route.team_reads)]
+            await asyncio.sleep(_POLL_SECONDS if coming else 0)
     if route.lists_waiting:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + patience_seconds
         chosen = fleet.state().select(query.context).contexts
         for watcher in [fleet.watchers[context.name] for context in chosen]:
             await watcher.survey_waiting_jobs()  # So that all contexts list at the same time.

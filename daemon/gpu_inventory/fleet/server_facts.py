@@ -1,10 +1,9 @@
 """What an API server says about itself: its version, and the kinds that it serves.
 
-Each path is followed from the first fit that needs it, and is never older than a view may be.
+Each path is followed while fits need it, and is never older than a view may be.
 """
 
 import asyncio
-from collections.abc import Collection
 from contextlib import suppress
 
 from gpu_inventory.core.accounts.ledger import Ledger
@@ -29,15 +28,20 @@ class ServerFacts:
         self._ledger = ledger
         self._stale_after_seconds = stale_after_seconds
         self._tasks = tasks
-        self._is_answered: dict[str, bool] = {}
+        self._answered: set[str] = set()
+        self._followers: dict[str, asyncio.Task[None]] = {}
 
-    def demand(self, paths: Collection[str]) -> bool:
-        """Follow these from now on. True if the first answer for one of them is still to come."""
-        for path in paths:
-            if path not in self._is_answered:
-                self._is_answered[path] = False
-                self._tasks.create_task(self._follow(path))
-        return not all(self._is_answered[path] for path in paths)
+    def demand(self, path: str) -> bool:
+        """Follow it. True if its first answer is still to come."""
+        if path not in self._followers:
+            self._followers[path] = self._tasks.create_task(self._follow(path))
+        return path not in self._answered
+
+    def stop(self, path: str) -> None:
+        if follower := self._followers.pop(path, None):
+            follower.cancel()
+            self._answered.discard(path)
+            self._ledger.set_discovered(path, None)
 
     async def _follow(self, path: str) -> None:
         while True:
@@ -45,7 +49,7 @@ class ServerFacts:
             with suppress(ClusterError, *MALFORMED):
                 answer = await self._ask(path, min(self._stale_after_seconds / 3, 30))
             self._ledger.set_discovered(path, answer)
-            self._is_answered[path] = True
+            self._answered.add(path)
             await asyncio.sleep(self._stale_after_seconds * 2 / 3)
 
     async def _ask(self, path: str, timeout_seconds: float) -> object:

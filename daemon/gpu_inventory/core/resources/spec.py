@@ -23,7 +23,7 @@ Need: TypeAlias = Literal["required", "counted", "where_served", "on_demand"]
 required:     always; without it the context is not live.
 counted:      wherever it is served and may be read; the context is only as fresh as it is.
 where_served: the same, but trouble with it costs only the answers that need it.
-on_demand:    like where_served, from the first time that an answer needs it.
+on_demand:    like where_served, while answers need it.
 """
 
 MOST_ACCELERATOR_KINDS = 64

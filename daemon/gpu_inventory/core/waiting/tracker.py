@@ -40,10 +40,9 @@ class Tracker:
     @property
     def wanted(self) -> set[Wanted]:
         """What should be watched for a whole list. Nothing in a cluster without Kueue."""
-        ledger = self._ledger
-        if CLUSTER_QUEUES in ledger.absent:
+        if CLUSTER_QUEUES in self._ledger.absent:
             return set()
-        return {WORKLOADS, *(self.latest.objects.wanted if self.latest else ())} - ledger.known
+        return {WORKLOADS, *(self.latest.objects.wanted if self.latest else ())}
 
     def refresh(self, pools: Pools | None) -> Iterator[None]:
         """Brings `latest` up to the time of the call, with a pause after each piece of work."""

@@ -26,7 +26,7 @@ class Objects:
         self, ledger: Ledger, documents: Mapping[Resource[Any], Mapping[str, Any]]
     ) -> None:
         self.wanted: set[Wanted] = set()
-        """What was asked for, and is not being followed."""
+        """What was asked for, and so should be followed, whether or not it is yet."""
         self._ledger = ledger
         self._documents = documents
         self._sent: dict[Resource[Any], dict[str, Any]] = {}
@@ -37,10 +37,8 @@ class Objects:
         return self._ledger.stores[resource] if self.knows(resource) else None
 
     def knows(self, *resources: Resource[Any]) -> bool:
-        if self._ledger.known.issuperset(resources):
-            return True
-        self.wanted.update(set(resources) - self._ledger.known)
-        return False
+        self.wanted.update(resources)
+        return self._ledger.known.issuperset(resources)
 
     def sent(self, resource: Resource[Any]) -> dict[str, Any]:
         """The records of the documents that came with the workload."""
@@ -74,9 +72,8 @@ class Objects:
         """What the API server says at that path. None in a dump, or while it is not known."""
         if self._ledger.discovery is None:
             return None
-        if (answer := self._ledger.discovery.get(path)) is None:
-            self.wanted.add(path)
-        return answer
+        self.wanted.add(path)
+        return self._ledger.discovery.get(path)
 
     def namespace_matches(self, namespace: str, selector: Sequence[Requirement]) -> bool:
         """Raises `Unread`."""
