@@ -11,7 +11,10 @@ def main() -> None:
             file=sys.stderr,
         )
         sys.exit(2)
-    from gpu_inventory.cli import main as cli
+    from gpu_inventory.cli.collector import collector_paused
+
+    with collector_paused():
+        from gpu_inventory.cli import main as cli
 
     cli.main()
 

@@ -6,23 +6,11 @@ import ctypes
 import gc
 import resource
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 _COLLECT_SECONDS = 30
 _FEW_CONTEXTS = 25
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For imports, which make many objects and no garbage."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def tune_process(contexts: int) -> None:

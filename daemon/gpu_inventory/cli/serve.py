@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from gpu_inventory.cli.collector import collector_paused
 from gpu_inventory.cli.options import (
     Flags,
     cluster_options,
@@ -71,7 +72,6 @@ def serve(**flags: Any) -> None:
     async def main() -> None:
         load = settings_loader(flags)
         load()  # A wrong config is reported before the slow imports.
-        from gpu_inventory.app.process import collector_paused
 
         with collector_paused():
             from gpu_inventory.app import daemon, reload

@@ -4,21 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpu_inventory.core.accounts.node_view import NodeView
 from gpu_inventory.core.basics.reasons import Reason
 from gpu_inventory.core.basics.records import Notice, Requirement, Taint
 from gpu_inventory.core.basics.selectors import HOSTNAME, NodeTerm, equalities, written_term
-from gpu_inventory.core.fit import Fit
-from gpu_inventory.core.holds.confinement import ALL_NODES_SCORED
-from gpu_inventory.core.placement.result import SetFit
-from gpu_inventory.core.placement.selector_terms import both, named
+from gpu_inventory.core.placement.selector_terms import ALL_NODES_SCORED, both, named
 from gpu_inventory.core.resources.pod_traits import REQUIRED
 from gpu_inventory.core.resources.pods import HOLD_LABEL
 from gpu_inventory.workloads.field import Keys
 from gpu_inventory.workloads.manifest import Contents
 from gpu_inventory.workloads.role import Role
+
+if TYPE_CHECKING:  # `submit` pins a file too, and should not wait for these to load.
+    from gpu_inventory.core.fit import Fit
+    from gpu_inventory.core.placement.result import SetFit
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _NOT_ENFORCED = Notice(
@@ -42,7 +43,7 @@ def check_pinnable(contents: Contents) -> None:
 def pinned(
     manifest: dict[str, Any],
     contents: Contents,
-    fit: Fit,
+    fit: "Fit",
     nodes: Mapping[str, NodeView],
     hold_id: str | None,
 ) -> tuple[dict[str, Any], list[Notice]]:
@@ -112,7 +113,7 @@ def _resized(manifest: Any, role: Role, replicas: int) -> Any:
 def _pin(
     manifest: Any,
     spec: Keys,
-    placed: SetFit,
+    placed: "SetFit",
     nodes: Mapping[str, NodeView],
     *,
     is_bound_to_node: bool,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gpu_inventory.cli.collector import collector_paused
 from gpu_inventory.cli.job import job_options, job_request
 from gpu_inventory.cli.options import (
     Flags,
@@ -56,11 +57,6 @@ def submit(**flags: Any) -> int:
     Exits 0 once it is created; 1 if it does not fit, exists already or is refused everywhere; and
     3 if that is not known.
     """
-    # These are slow to import, and no other command needs them.
-    from gpu_inventory.cli.submit.job_file import JobFile
-    from gpu_inventory.cli.submit.kubectl import Kubectl
-    from gpu_inventory.cli.submit.submission import Submission
-
     if not flags["manifest"]:
         raise click.UsageError("Give the job's file with -f.")
     if is_typed("server") and is_typed("config"):
@@ -71,8 +67,18 @@ def submit(**flags: Any) -> int:
     if not 0 <= flags["wait"] <= 3600:
         raise click.UsageError("--wait takes 0 to 3600 seconds.")
     flags |= {"dumps": (), "server": flags["server"] if can_hold else None}
-    request = job_request(flags)
-    kubectl = Kubectl(flags["kubeconfig"] if can_hold else settings_loader(flags)().kubeconfig)
+    # These are slow to import, and no other command needs them. kubectl starts meanwhile.
+    from concurrent.futures import ThreadPoolExecutor
+
+    from gpu_inventory.cli.submit.kubectl import Kubectl
+
+    kubeconfigs = flags["kubeconfig"] if can_hold else settings_loader(flags)().kubeconfig
+    starting = ThreadPoolExecutor().submit(Kubectl, kubeconfigs)
+    with collector_paused():
+        from gpu_inventory.cli.submit.job_file import JobFile
+        from gpu_inventory.cli.submit.submission import Submission
+
+    request, kubectl = job_request(flags), starting.result()
     namespace = flags["namespace"] or kubectl.namespace
     file = JobFile(request["manifest"], namespace, flags["queue"], validate=flags["validate"])
     request |= {"manifest": file.sent, "namespace": namespace, "exact_only": True}

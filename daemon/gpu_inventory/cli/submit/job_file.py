@@ -41,6 +41,8 @@ class Item(NamedTuple):
     raw: Raw
     namespace: str
     is_workload: bool
+    is_sample: bool = False
+    """A pod as a controller would make it, which is only tried."""
 
     @property
     def name(self) -> str:
@@ -91,7 +93,7 @@ class JobFile:
         for role, pod_set in zip(contents.roles, contents.pod_sets, strict=True):
             if role.has_template and not role.is_bare_pod:
                 owner = pinned["items"][role.spec.keys[1]]
-                yield Item(_pod(role, owner), pod_set.home, is_workload=False)
+                yield Item(_pod(role, owner), pod_set.home, is_workload=False, is_sample=True)
 
 
 def _listed(documents: list[Raw]) -> Raw:

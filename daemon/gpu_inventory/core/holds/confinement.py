@@ -11,13 +11,15 @@ from gpu_inventory.core.basics.records import Requirement
 from gpu_inventory.core.basics.selectors import HOSTNAME, NodeTerm
 from gpu_inventory.core.placement.result import SetFit
 from gpu_inventory.core.placement.search import search
-from gpu_inventory.core.placement.selector_terms import hostnames, named, off_nodes
+from gpu_inventory.core.placement.selector_terms import (
+    ALL_NODES_SCORED,
+    hostnames,
+    named,
+    off_nodes,
+)
 from gpu_inventory.core.whatif.scenario import Scenario
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
-
-ALL_NODES_SCORED = 100
-"""The scheduler stops looking once it has found this many feasible nodes, or more."""
 
 _SPREAD_CHANGES = unevaluated("its spread", "it counts other nodes once the job is kept off some")
 

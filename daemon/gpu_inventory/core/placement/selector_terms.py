@@ -16,6 +16,9 @@ from gpu_inventory.core.whatif.scenario import Scenario
 from gpu_inventory.core.workload.attempt import Attempt
 from gpu_inventory.core.workload.pod_sets import PodSet
 
+ALL_NODES_SCORED = 100
+"""The scheduler stops looking once it has found this many feasible nodes, or more."""
+
 
 def landing_terms(
     attempt: Attempt, pod_set: PodSet, rows: Sequence[Row], more: Sequence[Requirement]
