@@ -58,7 +58,7 @@ class Fit(Struct, frozen=True, kw_only=True):
     doubts: list[Notice]
     """Why the answer is not exact."""
     wanted: set[Wanted]
-    """The resources that it would have read, had they been watched."""
+    """The resources that it read, or would have read had they been watched."""
 
 
 def fit(

@@ -42,7 +42,8 @@ _DRA_FORBIDDEN = Notice(
     "ResourceSlices or ResourceClaims may not be read, so devices offered through DRA are not "
     "counted; `gpu-inventory check` prints the rule to add",
 )
-_OPTIONAL = [resource for resource in RESOURCES if resource.need != "required"]
+_COUNTED = {resource for resource in RESOURCES if resource.need == "counted"}
+_WITHOUT_DEMAND = _COUNTED | {resource for resource in RESOURCES if resource.need == "where_served"}
 _IDLE_PERIODS = 4
 """What no answer has needed for so many times `stale_after_seconds` is no longer followed."""
 _SMALL_LISTS_AT_ONCE = 8
@@ -234,7 +235,8 @@ class ContextWatcher:
     def _startable(self) -> list[Resource[Any]]:
         if self._start is None or self._reflectors[NODES].confirmed_at is None:
             return []
-        return [r for r in _OPTIONAL if r not in self._optional and self._matters(r)]
+        demanded = (each for each in self._demanded_at if isinstance(each, Resource))
+        return list(filter(self._matters, _WITHOUT_DEMAND.union(demanded) - self._optional.keys()))
 
     def _matters(self, resource: Resource[Any]) -> bool:
         if resource in self._demanded_at:
@@ -311,10 +313,9 @@ class ContextWatcher:
                 if resource.need == "counted" or now <= expiries[-1]:
                     known.add(resource)
         # Slices without their claims would show every device as free, so all count or none.
-        counted = {resource for resource in RESOURCES if resource.need == "counted"}
-        availabilities = {watch.availability for r, watch in self._optional.items() if r in counted}
-        if not counted <= known or len(availabilities) > 1:
-            known -= counted
+        availabilities = {self._optional[r].availability for r in _COUNTED if r in self._optional}
+        if not known.issuperset(_COUNTED) or len(availabilities) > 1:
+            known -= _COUNTED
         self.context.ledger.set_known(
             known,
             (

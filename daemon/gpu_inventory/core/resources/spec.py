@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Generic, Literal, Protocol, Self, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, Protocol, Self, TypeAlias, TypeVar
 
 from gpu_inventory.core.basics.quantity import QuantityError
 from gpu_inventory.core.basics.records import Raw, Requests, Unreadable
@@ -192,13 +192,13 @@ class Stores:
     """One store for each resource, made when it is first asked for."""
 
     def __init__(self) -> None:
-        self.made: dict[Resource[Any], Store[Any]] = {}
+        self.made: dict[Resource[Any], Any] = {}
 
     def __getitem__(self, resource: Resource[S]) -> S:
-        store = self.made.get(resource)
+        store: S | None = self.made.get(resource)
         if store is None:
             store = self.made[resource] = resource.store()
-        return cast(S, store)
+        return store
 
 
 class StoreOf(Protocol):

@@ -1,7 +1,9 @@
 """The state of one fit in one context, as CycleState is for kube-scheduler."""
 
-from dataclasses import dataclass, field, replace
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.records import Notice
@@ -13,21 +15,20 @@ from gpu_inventory.core.workload.objects import Objects
 from gpu_inventory.core.workload.pod_sets import Identity, Workload
 
 
-@dataclass
-class Attempt:
+class Attempt(Struct):
     workload: Workload
     kept: KeptScenario
     scenario: Scenario
     """The cluster as this attempt takes it to be."""
     objects: Objects
     budget: Budget
-    doubts: dict[Notice, bool] = field(default_factory=dict)
+    doubts: dict[Notice, bool] = {}
     """Why the answer is not exact, each with whether it could only ever lower the room."""
-    doubts_of_a_no: list[Notice] = field(default_factory=list)
+    doubts_of_a_no: list[Notice] = []
     """Those that could only ever raise the room, so that a yes stands."""
-    own_pods: dict[str, Pod] = field(default_factory=dict)
+    own_pods: dict[str, Pod] = {}
     """The workload's pods in the cluster that make way for it."""
-    rollouts: list[Identity] = field(default_factory=list)
+    rollouts: list[Identity] = []
     """The updates whose old pods are taken to stay, since they end a few at a time."""
 
     @classmethod
