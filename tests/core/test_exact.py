@@ -1,5 +1,6 @@
 """What `exact` promises, the order of contexts, and who is in the way."""
 
+import gc
 import random
 
 import pytest
@@ -248,3 +249,13 @@ def test_the_most_pod_sets_are_answered_on_a_thousand_nodes_that_all_differ():
     nodes = [node(f"n{i}", resources={"memory": 2**40 + i}) for i in range(1000)]
     jobs = [job(f"j{i}", 2, 1 + i % 4, requests={"cpu": 4}) for i in range(64)]
     assert whole_cluster(*nodes).fit(manifest=listed(*jobs))["fits"]
+
+
+@pytest.mark.parametrize("replicas", [1, 100])
+def test_a_fit_leaves_nothing_for_the_garbage_collector(replicas):
+    """Over many contexts, its pauses would be the slowest answers."""
+    client = whole_cluster(node("n"), pod("p", "n", 4))
+    client.fit(manifest=job("first", replicas, 2))
+    gc.collect()
+    assert client.fit(manifest=job("j", replicas, 2))["fits"] is (replicas == 1)
+    assert gc.collect() == 0

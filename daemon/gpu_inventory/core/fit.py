@@ -79,7 +79,8 @@ def fit(
         if result.fits or not (attempt.rollouts and can_begin):
             return result
         # A rolling update has no room beside its old pods. It may have as it replaces them.
-        rolled = one(replace(variant, after_rollout=True))
+        attempt = Attempt.start(kept, replace(variant, after_rollout=True), search_steps)
+        rolled = _fit(attempt, pools, avoided, explains=explains)
         return replace(rolled, doubts=[*rolled.doubts, _ROLLOUT]) if rolled.fits else rolled
 
     resources = _resources_to_try(kept, workload, pools)

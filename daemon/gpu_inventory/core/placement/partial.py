@@ -57,14 +57,23 @@ class Feasible:
         self, among: Callable[[list[str]], Iterable[str]] = iter
     ) -> Iterator[tuple[str, NodeGroup]]:
         """Its nodes, those with the fewest spare devices first, so that empty nodes stay empty."""
-
-        def fullness(group: NodeGroup) -> int:
-            return group.devices.spare if group.devices.row else group.room
-
-        for _, alike in groupby(sorted(self.groups, key=fullness), fullness):
+        for _, alike in groupby(sorted(self.groups, key=_fullness), _fullness):
             # Each one's names are sorted, so the first few can be had without sorting them all.
             pairs = [zip(among(group.names), repeat(group)) for group in alike]
             yield from pairs[0] if len(pairs) == 1 else heapq.merge(*pairs, key=itemgetter(0))
+
+    def fullest(self, count: int) -> list[tuple[str, NodeGroup]]:
+        """The first `count` of `fullest_first`, with less work."""
+        found: list[tuple[str, NodeGroup]] = []
+        for _, alike in groupby(sorted(self.groups, key=_fullness), _fullness):
+            if (left := count - len(found)) > 0:
+                pairs = [(name, group) for group in alike for name in group.names[:left]]
+                found += sorted(pairs, key=itemgetter(0))[:left]
+        return found
+
+
+def _fullness(group: NodeGroup) -> int:
+    return group.devices.spare if group.devices.row else group.room
 
 
 def most_asked_of_a_node(feasibles: Sequence[Feasible], own: int | None = None) -> dict[str, int]:

@@ -75,10 +75,10 @@ def place(attempt: Attempt, feasibles: Sequence[Feasible], main: int) -> Placeme
 def _alone(feasible: Feasible) -> dict[str, tuple[int, NodeGroup]]:
     """The placement of one set that has room and no rules, which is the usual case."""
     placement, left = {}, feasible.pod_set.replicas
-    for name, group in feasible.fullest_first():
+    for name, group in feasible.fullest(left):
         if left <= 0:
             break
-        placement[name] = (min(left, group.room), group)
+        placement[name] = (group.room if left > group.room else left, group)
         left -= group.room
     return placement
 

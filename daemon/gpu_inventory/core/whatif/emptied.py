@@ -1,7 +1,8 @@
 """A cluster as it will be once its running pods have ended."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.basics.records import QuotaKey

@@ -6,8 +6,10 @@ layer: a small view whose nodes hide those of the same name beneath it.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as Names
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gpu_inventory.core.accounts.ledger import Ledger
 from gpu_inventory.core.accounts.node_view import Expected, NodeView, PodChanges, build_view
@@ -38,15 +40,14 @@ class Removal(Frozen, frozen=True, kw_only=True):
         )
 
 
-@dataclass(frozen=True)
-class Scenario:
+class Scenario(Struct, frozen=True, dict=True):
     """Each method that changes something returns a new one. Use it before the ledger changes."""
 
     ledger: Ledger
     removals: tuple[Removal, ...] = ()
-    expected: Mapping[str, Mapping[str, Expected]] = field(default_factory=dict)
+    expected: Mapping[str, Mapping[str, Expected]] = {}
     """By node, and then by a key of the caller's choice."""
-    expected_quota: Mapping[QuotaKey, int] = field(default_factory=dict)
+    expected_quota: Mapping[QuotaKey, int] = {}
     """What expected pods will be charged, beyond the cluster's own figures."""
     expects_anti_affinity: bool = False
     closed: tuple[tuple[Rejection, Names[str]], ...] = ()

@@ -27,6 +27,8 @@ REASON = Rejection(
 
 def prepare(given: FilterInput) -> Filter | None:
     attempt, own = given.attempt, given.pod_set
+    if not (attempt.scenario.has_anti_affinity or any(s.traits.repels for s in given.pod_sets)):
+        return None
 
     def keys_against_us(traits: Traits) -> set[str]:
         terms = traits.repels
