@@ -18,6 +18,7 @@ from gpu_inventory.demo.server import serve_stores
 from gpu_inventory.demo.store import Store, Stored
 from tests.support.control_plane import ControlPlane, collection, encoded
 from tests.support.objects import device, kueue, pod, resource_slice
+from tests.support.optional_apis import Front
 
 _VERSION = b"@VERSION@"
 
@@ -42,13 +43,16 @@ def _put(store, resource, name, content, delete=False):
 
 
 class _Commands:
-    def __init__(self, stores, templates):
-        self._stores, self._templates = stores, templates
+    def __init__(self, stores, templates, front):
+        self._stores, self._templates, self._front = stores, templates, front
         self._churn, self._sent = None, 0
 
     def mark(self, name):
         self._stores[name].put(pod(f"new-{time.time_ns()}", "marker"))
         return time.monotonic()
+
+    def requests(self):
+        return self._front.requests
 
     def set_down(self, name, is_down):
         self._stores[name].set_down(is_down)
@@ -114,10 +118,11 @@ async def _serve(pipe, templates, sizes):
     next(iter(stores.values())).put(workload.MARKER_NODE)
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    async with serve_stores(stores, ssl_context=tls) as servers:
+    front = Front()
+    async with serve_stores(stores, [front.middleware], ssl_context=tls) as servers:
         trust = {"certificate-authority-data": encoded(authority.cert_pem)}
         pipe.send({name: ({"server": url} | trust, {}) for name, url in servers.items()})
-        commands = _Commands(stores, templates)
+        commands = _Commands(stores, templates, front)
         while True:
             name, arguments = await asyncio.to_thread(pipe.recv)
             pipe.send(getattr(commands, name)(*arguments))
