@@ -1,6 +1,6 @@
 apiVersion: v2
 name: gpu-inventory
-description: How many GPUs are free across Kubernetes clusters, where, and whether a job fits.
+description: What is free in your GPU clusters, where a job will start, why it waits, and who wastes what.
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -28,7 +28,7 @@ from gpu_inventory.core.basics.text import printable
 )
 @click.version_option(__version__, prog_name="gpu-inventory", message="%(prog)s %(version)s")
 def cli() -> None:
-    """How many GPUs are free across your Kubernetes clusters, where, and whether a job fits."""
+    """What GPUs are free, where a job will start, why it waits, and who wastes what."""
 
 
 def run(arguments: list[str] | None = None) -> int:
