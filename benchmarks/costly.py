@@ -65,6 +65,10 @@ def _requests():
             *(job(f"j{i}", 2, 1 + i % 4, requests={"cpu": 4}) for i in range(64))
         ),
         "64 pod sets with spreads": listed(*(job(f"j{i}", 4, **rules) for i in range(64))),
+        "64 pod sets that fill the cluster": listed(
+            *(job(f"j{i}", 18, 1 + i % 4, requests={"cpu": 4 + i}) for i in range(64))
+        ),
+        "64 pod sets that are too many": listed(*(job(f"j{i}", 60, 1 + i % 4) for i in range(64))),
         "100,000 replicas": job("j", 10**5),
     }
     return {name: {"manifest": manifest} for name, manifest in manifests.items()} | {

@@ -259,3 +259,10 @@ def test_a_fit_leaves_nothing_for_the_garbage_collector(replicas):
     gc.collect()
     assert client.fit(manifest=job("j", replicas, 2))["fits"] is (replicas == 1)
     assert gc.collect() == 0
+
+
+@pytest.mark.parametrize(("jobs", "is_proved"), [(2, True), (6, False)])
+def test_the_most_replicas_are_proved_only_if_every_choice_of_models_was_tried(jobs, is_proved):
+    client = whole_cluster(node("a"), node("b", labels={PRODUCT: "NVIDIA-L4"}))
+    answer = best(client, manifest=listed(*(job(f"j{i}", 1) for i in range(jobs))))
+    assert (answer["fits"], answer["max_replicas_exact"]) == (True, is_proved)

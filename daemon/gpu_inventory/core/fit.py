@@ -182,4 +182,5 @@ def _max_replicas(
         return found, False
     is_narrowed = attempt.workload.is_pinned and placement.start
     feasibles = placement.feasibles if is_narrowed else result.feasibles
-    return most_replicas(attempt.aside(), feasibles, main, found, ceiling)
+    most, is_proved = most_replicas(attempt.aside(), feasibles, main, found, ceiling)
+    return most, is_proved and (result.tried_all or most == ceiling)

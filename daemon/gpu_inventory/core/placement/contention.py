@@ -32,7 +32,7 @@ def is_safe(attempt: Attempt, feasibles: Sequence[Feasible], own: int, least: in
     }
     if margin < 0 or not other_sets or not own_set.pod_set.replicas:
         return margin >= 0
-    attempt.budget.spend(len(other_sets) * (1 + len(own_set.groups) // 4))
+    attempt.budget.spend(len(other_sets) * 3)
     shut_out = {index: _shut_out(attempt, own_set, own, index) for index in other_sets}
     # Spread and affinity can turn the loss of one place into the loss of many.
     if not all(isinstance(rule, Apart) for rule in own_set.rules):
@@ -49,7 +49,7 @@ def is_safe(attempt: Attempt, feasibles: Sequence[Feasible], own: int, least: in
 
     per_pod, by_nodes = dict.fromkeys(other_sets, 0), 0
     for group, idle, names in _by_idle(attempt, feasibles, own):
-        attempt.budget.spend(3 * len(other_sets))
+        attempt.budget.spend(5 * len(other_sets))
         near = {i: r for i, r in other_sets.items() if not r.by_node.keys().isdisjoint(names)}
         taken, devices = _worst_load(group, idle, near.values())
         loss = group.room - room_beside(own_set.pod_set, group, idle, taken, devices)

@@ -128,6 +128,8 @@ class PartialPlacement:
         """By node, the pods of each set."""
         self.attempt = attempt
         self._groups: dict[tuple[int, str], NodeGroup] = {}
+        self._devices: dict[tuple[str, RowKey | None], int] = {}
+        """How many the pods take, by node and row. Most nodes that are tried have none left."""
         rules = [rule for feasible in feasibles for rule in feasible.rules]
         self._fed = [[r for r in rules if i in r.fed_by] for i in range(len(feasibles))]
 
@@ -142,6 +144,9 @@ class PartialPlacement:
         """How many more pods of a set the node takes now."""
         feasible, room = self.feasibles[index], group.room
         if load := self.loads.get(name):
+            devices = group.devices
+            if index not in load and self._devices.get((name, devices.row), 0) >= devices.spare > 0:
+                return 0
             if len(load) > 1 or index not in load:
                 room = self._room_beside_others(index, name, group)
             room -= load.get(index, 0)
@@ -151,6 +156,7 @@ class PartialPlacement:
         return max(0, room)
 
     def _room_beside_others(self, index: int, name: str, group: NodeGroup) -> int:
+        self.attempt.budget.spend(2 + len(self.loads[name]))
         taken: dict[str, int] = {}
         devices = 0
         for other, pods in self.loads[name].items():
@@ -169,6 +175,10 @@ class PartialPlacement:
     def add(self, index: int, name: str, group: NodeGroup, pods: int) -> None:
         """Puts pods on a node, or with a negative number takes them off again."""
         self._groups[index, name] = group
+        if (devices := group.devices).row:
+            pod_set, before = self.feasibles[index].pod_set, self.placements[index].get(name, 0)
+            old, new = (devices_taken(pod_set, devices, n) for n in (before, before + pods))
+            tally(self._devices, (name, devices.row), new - old)
         self.placed[index] += pods
         tally(self.placements[index], name, pods)
         tally(self.loads.setdefault(name, {}), index, pods)
@@ -183,10 +193,11 @@ class PartialPlacement:
         left, has_rules = most, bool(self.feasibles[index].rules)
         self.attempt.budget.spend(len(self.feasibles[index].groups) // (2 if has_rules else 8))
         order = list(order) if has_rules else order
+        steps_for_a_node = 2 if has_rules or self.loads else 1
         while left > 0:
             before = left
             for name, group in order:
-                self.attempt.budget.spend(2 if has_rules else 1)
+                self.attempt.budget.spend(steps_for_a_node)
                 if pods := min(left, self.room(index, name, group)):
                     self.add(index, name, group, pods)
                     left -= pods

@@ -45,6 +45,8 @@ class SearchResult:
     """Narrowed to the model and the domain."""
     placement: Placement
     doubts: list[Notice] = field(default_factory=list)
+    tried_all: bool = True
+    """No choice of models and domains was left out."""
 
     def feasible(self, index: int) -> Feasible:
         """On the chosen model, in all domains."""
@@ -63,12 +65,15 @@ def search(attempt: Attempt, pod_sets: Sequence[PodSet], main: int) -> SearchRes
         for domains, feasibles in _domain_choices(attempt, sets, models)
     )
     most_tries = max(_MOST_TRIES, len(sets[main].by_model))
-    results = []
+    results, steps_at_first = [], attempt.budget.steps_left
     for models, domains, feasibles in islice(tries, most_tries):
         result = SearchResult(sets, models, domains, feasibles, place(attempt, feasibles, main))
         result.doubts = _doubts(attempt, result, feasibles)
         results.append(result)
-        if result.placement.fits and attempt.budget.steps_left <= _STEPS_TO_FINISH:
+        # Several sets try their roomiest models first, so after a sure yes little is to be won.
+        is_good = len(sets) > 1 and not result.doubts
+        reserve = steps_at_first * 3 // 4 if is_good else _STEPS_TO_FINISH
+        if result.placement.fits and attempt.budget.steps_left <= reserve:
             break
 
     def merit(result: SearchResult) -> tuple[bool, bool, bool, int]:
@@ -77,13 +82,14 @@ def search(attempt: Attempt, pod_sets: Sequence[PodSet], main: int) -> SearchRes
         return fits, fits and not result.doubts, fits and is_plugins, result.placement.max_replicas
 
     best = max(results, key=merit)
+    best.tried_all = next(tries, None) is None
     if not best.placement.fits:
         every = [feasible.scan for each in sets for feasible in each.by_model.values()]
         best.doubts += [doubt for scan in every for doubt in scan.doubts]
         best.doubts += [doubt for each in sets for doubt in each.doubts_of_a_no]
         if _could_use_several_models(sets):
             best.doubts.append(_OTHER_MODELS)
-        if next(tries, None) or not all(result.placement.is_certain for result in results):
+        if not (best.tried_all and all(result.placement.is_certain for result in results)):
             best.doubts.append(_SEARCH_CUT_SHORT)
     return best
 
