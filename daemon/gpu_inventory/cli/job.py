@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gpu_inventory.cli import completion
-from gpu_inventory.cli.options import Flags, combine
+from gpu_inventory.cli.options import Flags, combine, output_option
 
 _PASSED_ON = (
     "replicas",
@@ -92,13 +92,7 @@ job_options: Callable[[Any], Any] = combine(
     click.option(
         "--validate/--no-validate", default=True, help="Check the manifest against the schema."
     ),
-    click.option(
-        "-o",
-        "--output",
-        type=click.Choice(["table", "json", "name"]),
-        default="table",
-        show_default=True,
-    ),
+    output_option("json", "name"),
 )
 
 

@@ -24,6 +24,11 @@ def option(*names: str, also: tuple[str, ...] = (), **settings: Any) -> Callable
     return click.option(*names, envvar=[f"GPU_INVENTORY_{name}" for name in variables], **settings)
 
 
+def output_option(*other_formats: str) -> Callable[[F], F]:
+    formats = click.Choice(["table", *other_formats])
+    return click.option("-o", "--output", type=formats, default="table", show_default=True)
+
+
 def combine(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(command: F) -> F:
         for decorator in reversed(decorators):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpu_inventory.cli.options import Flags, option
+from gpu_inventory.cli.options import Flags, option, output_option
 from gpu_inventory.cli.records import as_text
 from gpu_inventory.cli.tables import table
 from gpu_inventory.cli.terminal import Cell, Line, length_bar, line, show, show_json
@@ -41,13 +41,7 @@ _UNITS = {"whole": "cards", "slice": "slices", "shared": "shares"}
 @click.option("--token-file", metavar="FILE", help="Prometheus's bearer token.")
 @click.option("--ca-file", metavar="FILE", help="The CA of Prometheus's certificate.")
 @option("--config", metavar="FILE", help="The config file, for its prices.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "csv"]),
-    default="table",
-    show_default=True,
-)
+@output_option("json", "csv")
 def report(**flags: Any) -> None:
     """Show the hours for which devices were held, and their cost.
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gpu_inventory.cli import completion, listings, records, views
-from gpu_inventory.cli.options import NO_ANSWER, Flags, source_options
+from gpu_inventory.cli.options import NO_ANSWER, Flags, output_option, source_options
 from gpu_inventory.cli.sources import open_source
 from gpu_inventory.cli.terminal import show, show_json
 from gpu_inventory.cli.watch import Picture, watch
@@ -65,13 +65,7 @@ _NODE_LABEL = "node-label:"
 )
 @click.option("--sort-by", metavar="COLUMN", help="A column of -o csv, or age. Numbers fall.")
 @click.option("-w", "--watch", is_flag=True, help="Keep showing changes. q quits.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "csv"]),
-    default="table",
-    show_default=True,
-)
+@output_option("json", "csv")
 @source_options
 def status(**flags: Any) -> int:
     """Show free GPUs by context and model.

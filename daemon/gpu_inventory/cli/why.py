@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gpu_inventory.cli.listings import age, caveats, devices, moment
-from gpu_inventory.cli.options import NO, NO_ANSWER, source_options
+from gpu_inventory.cli.options import NO, NO_ANSWER, output_option, source_options
 from gpu_inventory.cli.sources import open_source
 from gpu_inventory.cli.terminal import Line, line, show, show_json, wrapped
 from gpu_inventory.cli.views import plural, shown_name
@@ -19,9 +19,7 @@ _OTHER = "(other)"
 @click.command(short_help="Say why a job waits, who is ahead, and what to do.")
 @click.argument("name")
 @click.option("-n", "--namespace", metavar="NAME", help="The job's. [default: any]")
-@click.option(
-    "-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True
-)
+@output_option("json")
 @source_options
 def why(**flags: Any) -> int:
     """Say why a job waits, who is ahead, and what to do.
